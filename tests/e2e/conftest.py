@@ -1,0 +1,83 @@
+"""Fixtures. Each test gets its own hosts and servers, and none of them outlives it."""
+
+from collections.abc import Callable, Iterator
+
+import pytest
+
+from support.host import Host, merged
+from support.model import Model
+from support.paths import BINARY, BUILT
+from support.server import Server
+
+PROBES = ("probe", "resident")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _built() -> None:
+    for path, variable in ((BINARY, "CATTERY_BIN"), (BUILT, "CATTERY_BUILT")):
+        if not path.exists():
+            pytest.exit(f"{path} is missing: build it, or set {variable}", returncode=2)
+
+
+@pytest.fixture
+def model() -> Iterator[Model]:
+    """The scripted model server. A malformed request to it fails the test."""
+    server = Model()
+    yield server
+    server.close()
+    assert server.flaws == []
+
+
+@pytest.fixture
+def serve() -> Iterator[Callable[..., Server]]:
+    """Starts loopback servers; takes the arguments of `Server`."""
+    servers: list[Server] = []
+
+    def start(*arguments, **options) -> Server:
+        servers.append(Server(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def prepare_host(tmp_path, model) -> Iterator[Callable[..., Host]]:
+    """Lays out a host's folder, and starts nothing.
+
+    `config` is laid over one that names the scripted model; `{"model": None}` leaves the built-in one. `plugins` lists
+    built plugins, or maps names to them. `grants` is the probe's table. Probes find the samples in their workspace.
+    """
+    hosts: list[Host] = []
+
+    def prepare(config=None, *, plugins=("probe",), grants=None, env=None) -> Host:
+        host = Host(tmp_path / f"host{len(hosts)}", env)
+        hosts.append(host)
+        base = {"model": {"url": model.url, "name": "scripted"}, **({"plugins": {"probe": grants}} if grants else {})}
+        host.configure(merged(base, config or {}))
+        for name in plugins:
+            source = plugins[name] if isinstance(plugins, dict) else name
+            host.add_plugin(name, source)
+            if source.startswith(PROBES):
+                host.add_samples(name)
+        return host
+
+    yield prepare
+    logs = [process.stderr for host in hosts for process in host.processes]
+    for host in hosts:
+        host.close()
+    for log in logs:
+        print("\n".join(line[:400] for line in log.items[-60:]))
+
+
+@pytest.fixture
+def start_host(prepare_host) -> Callable[..., Host]:
+    """Starts a host; takes the arguments of `prepare_host`."""
+    return lambda *arguments, **options: prepare_host(*arguments, **options).start()
+
+
+@pytest.fixture
+def host(start_host) -> Host:
+    """A running host with the scripted model, and the probe with no grants."""
+    return start_host()

@@ -1,0 +1,5 @@
+"""What the end-to-end tests stand on: a real host, its clients, and stand-ins for the servers that it talks to."""
+
+import pytest
+
+pytest.register_assert_rewrite("support.client", "support.host", "support.probe")

@@ -1,0 +1,194 @@
+"""A real host, in a folder of its own."""
+
+import os
+import re
+import secrets
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import tomli_w
+
+from .client import Client
+from .paths import BINARY, CACHE, SAMPLES, built
+from .probe import step, values
+from .process import Lines, Process
+from .waiting import PATIENCE
+
+TOKEN = "operator-token-of-the-tests"
+# The first start with a plugin compiles it.
+STARTUP_PATIENCE = 150.0
+
+
+def merged(base: dict, changes: dict) -> dict:
+    """`base` with `changes` laid over it, table by table. `None` removes a key."""
+    result = dict(base)
+    for key, value in changes.items():
+        result[key] = merged(result.get(key, {}), value) if isinstance(value, dict) else value
+    return {key: value for key, value in result.items() if value is not None}
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def http_client(url: str, token: str | None = None) -> httpx.Client:
+    # Loading certificates would take longer than most tests, and nothing here speaks TLS.
+    headers = bearer(token) if token else {}
+    return httpx.Client(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
+
+
+class Host:
+    """The folder holds `cattery.toml`, `plugins/` and `data/`, and is the working directory of every command."""
+
+    process: Process
+    url: str
+    http: httpx.Client
+    """Carries the operator's token."""
+    anonymous: httpx.Client
+
+    def __init__(self, folder: Path, env: dict[str, str | None] | None = None):
+        self.folder = folder
+        self.config_file = folder / "cattery.toml"
+        self.plugins = folder / "plugins"
+        self.data = folder / "data"
+        self.plugins.mkdir(parents=True)
+        self.config: dict = {}
+        self.token = TOKEN
+        own = {"PATH": os.environ["PATH"], "HOME": str(folder), "CATTERY_CACHE": str(CACHE), "CATTERY_TOKEN": TOKEN}
+        self.env = merged(own, env or {})
+        self.processes: list[Process] = []
+        self._connections: list[Client | httpx.Client] = []
+
+    def configure(self, changes: dict) -> None:
+        """Lays `changes` over the config, and replaces the file in one step."""
+        self.config = merged(self.config, changes)
+        draft = self.folder / "cattery.toml.new"
+        draft.write_text(tomli_w.dumps(self.config))
+        draft.replace(self.config_file)
+
+    def add_plugin(self, name: str, source: str | None = None) -> None:
+        """Puts the built plugin `source` in place as `name`, in one step."""
+        draft = shutil.copyfile(built(source or name), self.folder / "plugin.new")
+        draft.replace(self.plugins / f"{name}.wasm")
+
+    def workspace(self, plugin: str = "probe") -> Path:
+        return self.data / "plugins" / plugin
+
+    def add_samples(self, plugin: str = "probe") -> None:
+        shutil.copytree(SAMPLES, self.workspace(plugin), dirs_exist_ok=True)
+
+    def spawn(self, *arguments: str | Path, **options: Any) -> Process:
+        """Starts a command, which ends with the test at the latest. The options are those of `Popen`."""
+        self.processes.append(Process([BINARY, *arguments], self.folder, self.env, **options))
+        return self.processes[-1]
+
+    def cli(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Runs a command to its end."""
+        options = {"cwd": self.folder, "env": self.env, "input": stdin, "timeout": STARTUP_PATIENCE}
+        done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False, **options)
+        assert done.returncode == 0 or not check, done.stderr
+        return done
+
+    def start(self, *flags: str, port: int = 0, **options: Any) -> "Host":
+        self.process = self.spawn("serve", "--listen", f"127.0.0.1:{port}", *flags, **options)
+        line = self.process.stdout.wait_for("http://", timeout=STARTUP_PATIENCE)
+        self.port = int(re.search(r"http://127\.0\.0\.1:(\d+)/", line)[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.token = self.env.get("CATTERY_TOKEN") or (self.data / "token").read_text().strip()
+        self.http, self.anonymous = http_client(self.url, self.token), http_client(self.url)
+        self._connections += [self.http, self.anonymous]
+        return self
+
+    def stop(self) -> int:
+        """Sends SIGTERM, and gives the exit code."""
+        return self.process.end(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self.process.end(signal.SIGKILL)
+
+    def restart(self) -> None:
+        """Kills the host, as a crash would, and starts it on a new port."""
+        self.kill()
+        self.start()
+
+    def close(self) -> None:
+        for process in self.processes:
+            process.end()
+        for connection in self._connections:
+            connection.close()
+
+    @property
+    def log(self) -> Lines:
+        """The log since the latest start."""
+        return self.process.stderr
+
+    def open_socket(self, **options: Any) -> Client:
+        """A connection that has not said hello."""
+        client = Client(f"ws://127.0.0.1:{self.port}/ws", **options)
+        self._connections.append(client)
+        return client
+
+    def connect(self, session: str = "main", tails: bool = True, token: str | None = None, **hello: Any) -> Client:
+        client = self.open_socket()
+        client.hello(token or self.token, session, capabilities=["reply_tail_v1"] if tails else [], **hello)
+        return client
+
+    def drain(self, client: Client) -> list[dict]:
+        """All unread frames that the session has queued so far: the way to show that something did not come."""
+        marker = secrets.token_hex(8)
+        self.ok(step("notice", text=marker), session=client.session)
+        return client.until("chat_blocks", fallback_text=marker)[:-1]
+
+    def get(self, path: str, **params: Any) -> Any:
+        response = self.http.get(path, params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def call(self, plugin: str, tool: str, arguments: Any, session: str = "main") -> httpx.Response:
+        return self.http.post(f"/api/plugins/{plugin}/call/{tool}", params={"session": session}, json=arguments)
+
+    def attempt(self, *steps: dict, plugin: str = "probe", session: str = "main") -> httpx.Response:
+        """The HTTP answer to a call of a probe."""
+        return self.call(plugin, "run", {"steps": steps}, session)
+
+    def run(self, *steps: dict, **where: str) -> list[dict]:
+        """The result of each step."""
+        response = self.attempt(*steps, **where)
+        assert response.status_code == 200, response.text
+        return response.json()["result"]["results"]
+
+    def ok(self, *steps: dict, **where: str) -> Any:
+        """The value of the last step. All must work."""
+        return values(self.run(*steps, **where))[-1]
+
+    def refusal(self, *steps: dict, **where: str) -> dict:
+        """The `error` and `message` of the last step, which must fail."""
+        result = self.run(*steps, **where)[-1]
+        assert "error" in result
+        return result
+
+    def plugin(self, name: str = "probe") -> dict | None:
+        return next((plugin for plugin in self.get("/api/plugins") if plugin["name"] == name), None)
+
+    def history(self, session: str = "main") -> dict:
+        return self.get(f"/api/sessions/{quote(session, safe='')}/history")
+
+    def row(self, delivery_id: str, session: str = "main") -> dict:
+        [row] = [row for row in self.history(session)["rows"] if row.get("delivery_id") == delivery_id]
+        return row
+
+    def attach(self, name: str, content: bytes, session: str = "main") -> dict:
+        """Uploads a user's file, and gives its block."""
+        response = self.http.post("/api/media", params={"session": session, "name": name}, content=content)
+        assert response.is_success, response.text
+        return response.json()
+
+    def media(self, url: str) -> bytes:
+        response = self.anonymous.get(url)
+        assert response.status_code == 200, response.text
+        return response.content

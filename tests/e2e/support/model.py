@@ -1,0 +1,147 @@
+"""A scripted OpenAI-compatible server.
+
+An answer is a list of events, a plain `Response`, or a function from the `Prompt` to either. An event is a dict (sent
+as `data:`), a string (sent as it is) or a `Gate` (the stream stops there until the test opens it).
+"""
+
+import base64
+import json
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .server import Request, Response, Server, json_response
+from .waiting import Gate, Inbox
+from .well_formed import flaws
+
+DONE = "data: [DONE]\n\n"
+DEFAULT_REPLY = "Very well."
+
+Events = list[dict | str | Gate]
+
+
+def delta(**fields: Any) -> dict:
+    return {"choices": [{"index": 0, "delta": fields}]}
+
+
+def finish(reason: str) -> dict:
+    return {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
+
+
+def say(*pieces: str | Gate, reason: str = "stop") -> Events:
+    """An answer of text, one delta for each piece."""
+    return [*(piece if isinstance(piece, Gate) else delta(content=piece) for piece in pieces), finish(reason), DONE]
+
+
+def tool(name: str, arguments: Any, call_id: str | None = None) -> dict:
+    """One tool call, for `call`."""
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"id": call_id or secrets.token_hex(5)[:9], "type": "function", "function": function}
+
+
+def call(*calls: dict, text: str = "") -> Events:
+    """An answer that calls tools, after some text if that is given."""
+    events = [delta(tool_calls=[{"index": index, **one}]) for index, one in enumerate(calls)]
+    return [*([delta(content=text)] if text else []), *events, finish("tool_calls"), DONE]
+
+
+def refuse(status: int, message: str, headers: dict[str, str] | None = None, **fields: Any) -> Response:
+    return json_response({"error": {"message": message, **fields}}, status, headers)
+
+
+def text_of(message: dict) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+@dataclass
+class Prompt:
+    """One request from the host."""
+
+    body: dict
+    headers: dict[str, str]
+
+    @property
+    def messages(self) -> list[dict]:
+        return self.body["messages"]
+
+    @property
+    def roles(self) -> list[str]:
+        return [message["role"] for message in self.messages if message["role"] != "system"]
+
+    @property
+    def tools(self) -> list[str]:
+        return [offered["function"]["name"] for offered in self.body.get("tools", [])]
+
+    @property
+    def calls(self) -> list[dict]:
+        return [made for message in self.messages for made in message.get("tool_calls", [])]
+
+    @property
+    def results(self) -> list[str]:
+        return [message["content"] for message in self.messages if message["role"] == "tool"]
+
+    @property
+    def text(self) -> str:
+        """The content of all messages. The arguments of calls are not part of it."""
+        return "\n".join(map(text_of, self.messages))
+
+    def text_from(self, role: str) -> str:
+        return "\n".join(text_of(message) for message in self.messages if message["role"] == role)
+
+    def parts(self, kind: str) -> list[Any]:
+        lists = [message["content"] for message in self.messages if isinstance(message.get("content"), list)]
+        return [part[kind] for parts in lists for part in parts if part["type"] == kind]
+
+    @property
+    def images(self) -> list[bytes]:
+        """The bytes of each `data:` URL."""
+        return [base64.b64decode(image["url"].split(";base64,")[1]) for image in self.parts("image_url")]
+
+
+Answer = Events | Response | Callable[[Prompt], Events | Response]
+
+
+class Model:
+    """Gives the scripted answers in order, and `default` when there are none left."""
+
+    def __init__(self) -> None:
+        self.prompts: Inbox[Prompt] = Inbox("the model's requests")
+        self.flaws: list[str] = []
+        self.default: Answer = say(DEFAULT_REPLY)
+        self._script: deque[Answer] = deque()
+        self._server = Server(self._respond)
+        self.url = f"{self._server.url}/v1"
+
+    def script(self, *answers: Answer) -> None:
+        self._script.extend(answers)
+
+    @property
+    def latest(self) -> Prompt:
+        return self.prompts[-1]
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _respond(self, request: Request) -> Response:
+        if (request.method, request.path) != ("POST", "/v1/chat/completions"):
+            return refuse(404, "no such route")
+        prompt = Prompt(request.json, request.headers)
+        self.flaws += [f"request {len(self.prompts)}: {flaw}" for flaw in flaws(prompt.body)]
+        answer = self._script.popleft() if self._script else self.default
+        self.prompts.add(prompt)
+        if callable(answer):
+            answer = answer(prompt)
+        if isinstance(answer, Response):
+            return answer
+        return Response(body=_stream(answer), headers={"Content-Type": "text/event-stream"})
+
+
+def _stream(events: Events) -> Iterator[bytes]:
+    for event in events:
+        if isinstance(event, Gate):
+            event.hold()
+        else:
+            yield (event if isinstance(event, str) else f"data: {json.dumps(event)}\n\n").encode()

@@ -1,0 +1,49 @@
+"""Steps and parts for the probe plugin; see tests/plugins/README.md."""
+
+import json
+from typing import Any
+
+from .model import Prompt, tool
+
+
+def step(op: str, **keys: Any) -> dict:
+    return {"op": op, **keys}
+
+
+def text(content: str) -> dict:
+    return {"type": "text", "text": content}
+
+
+def image(file: str | None = None, **keys: Any) -> dict:
+    """An image part: the bytes of `file`, or whatever `path`, `url` or `step` names."""
+    return {"type": "image", **({"file": file} if file else {}), **keys}
+
+
+def send_text(content: str, **options: Any) -> dict:
+    return step("send_text", text=content, **options)
+
+
+def push(*parts: dict | str, visibility: tuple[str, ...] = ("chat",), ai: str = "blind", **keys: Any) -> dict:
+    listed = [text(part) if isinstance(part, str) else part for part in parts]
+    return step("push_message", parts=listed, visibility=list(visibility), ai_behavior=ai, **keys)
+
+
+def register(registration_id: str = "sticker", *parts: dict, **keys: Any) -> dict:
+    """Registers a tail of these parts, or of the sample GIF."""
+    return step("register_tail", registration_id=registration_id, parts=list(parts or [image("moving.gif")]), **keys)
+
+
+def probe(*steps: dict, name: str = "probe__run", call_id: str | None = None) -> dict:
+    """The model's call of the probe."""
+    return tool(name, {"steps": steps}, call_id)
+
+
+def values(results: list[dict]) -> list[Any]:
+    """The values of steps, all of which must have worked."""
+    assert [result for result in results if "ok" not in result] == []
+    return [result["ok"] for result in results]
+
+
+def results_in(prompt: Prompt, index: int = -1) -> list[dict]:
+    """The results of the steps of a probe call, as the model read them."""
+    return json.loads(prompt.results[index])["results"]
