@@ -1,9 +1,11 @@
 """Fixtures. Each test gets its own hosts and servers, and none of them outlives it."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
+from support.checkpoint import Checkpoint
 from support.host import Host, merged
 from support.model import Model
 from support.paths import BINARY, BUILT
@@ -43,11 +45,27 @@ def serve() -> Iterator[Callable[..., Server]]:
 
 
 @pytest.fixture
+def checkpoint() -> Iterator[Checkpoint]:
+    point = Checkpoint()
+    yield point
+    point.close()
+
+
+@pytest.fixture
+def meanwhile() -> Iterator[Callable[..., Future]]:
+    """Runs a function on another thread, for calls that block while the test goes on."""
+    pool = ThreadPoolExecutor(max_workers=32)
+    yield pool.submit
+    pool.shutdown(wait=False)
+
+
+@pytest.fixture
 def prepare_host(tmp_path, model) -> Iterator[Callable[..., Host]]:
     """Lays out a host's folder, and starts nothing.
 
     `config` is laid over one that names the scripted model; `{"model": None}` leaves the built-in one. `plugins` lists
-    built plugins, or maps names to them. `grants` is the probe's table. Probes find the samples in their workspace.
+    built plugins, or maps names to them or to bytes. `grants` is the probe's table. Probes find the samples in their
+    workspace.
     """
     hosts: list[Host] = []
 
@@ -59,7 +77,7 @@ def prepare_host(tmp_path, model) -> Iterator[Callable[..., Host]]:
         for name in plugins:
             source = plugins[name] if isinstance(plugins, dict) else name
             host.add_plugin(name, source)
-            if source.startswith(PROBES):
+            if isinstance(source, str) and source.startswith(PROBES):
                 host.add_samples(name)
         return host
 

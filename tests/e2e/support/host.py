@@ -71,9 +71,10 @@ class Host:
         draft.write_text(tomli_w.dumps(self.config))
         draft.replace(self.config_file)
 
-    def add_plugin(self, name: str, source: str | None = None) -> None:
-        """Puts the built plugin `source` in place as `name`, in one step."""
-        draft = shutil.copyfile(built(source or name), self.folder / "plugin.new")
+    def add_plugin(self, name: str, source: str | bytes | None = None) -> None:
+        """Puts the built plugin `source`, or those bytes, in place as `name`, in one step."""
+        draft = self.folder / "plugin.new"
+        draft.write_bytes(source if isinstance(source, bytes) else built(source or name).read_bytes())
         draft.replace(self.plugins / f"{name}.wasm")
 
     def workspace(self, plugin: str = "probe") -> Path:

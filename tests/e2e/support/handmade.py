@@ -1,0 +1,64 @@
+"""Plugins written in WebAssembly text, for manifests that no SDK would produce."""
+
+import json
+from typing import Any
+
+from wasmtime import wat2wasm
+
+TEMPLATE = """
+(component
+  (import "cattery:plugin/reply-tail@{abi}" (instance $tail (export "host-reply" (type (sub resource)))))
+  (alias export $tail "host-reply" (type $reply))
+  (type $code (enum "invalid" "denied" "not-found" "limit" "unavailable" "failed"))
+  (type $error (record (field "code" $code) (field "message" string)))
+  (type $source (variant (case "bytes" (list u8)) (case "path" string) (case "url" string)))
+  (type $media (record
+    (field "source" $source) (field "media-type" (option string)) (field "caption" (option string))
+    (field "name" (option string)) (field "summary" (option string)) (field "artifact-metadata" (option string))))
+  (type $output (record (field "value" string) (field "images" (list $media))))
+
+  (core module $guest
+    (memory (export "memory") 4)
+    (data (i32.const 0) "{memory}")
+    ;; Nothing reads the arguments, so they may all land in one place.
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 65536)
+    (func (export "describe") (result i32) i32.const 0)
+    (func (export "handle") (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32) (result i32) i32.const 8))
+  (core instance $guest (instantiate $guest))
+  (alias core export $guest "memory" (core memory $memory))
+  (alias core export $guest "realloc" (core func $realloc))
+
+  (func $describe (result string) (canon lift (core func $guest "describe") (memory $memory)))
+  (func $handle
+    (param "kind" string) (param "name" string) (param "input" string) (param "context" string)
+    (param "reply" (option (own $reply))) (result (result $output (error $error)))
+    (canon lift (core func $guest "handle") (memory $memory) (realloc $realloc)))
+  (instance $handlers
+    (export "error-code" (type $code)) (export "error" (type $error)) (export "source" (type $source))
+    (export "media" (type $media)) (export "output" (type $output)) (export "host-reply" (type $reply))
+    (export "describe" (func $describe)) (export "handle" (func $handle)))
+  (export "cattery:plugin/handlers@{abi}" (instance $handlers)))
+"""
+HEADER_BYTES = 28
+
+
+def handmade(manifest: Any, result: Any = None, abi: str = "1.0.0") -> bytes:
+    """A plugin with this manifest, whose handlers all return `result`."""
+    described, returned = json.dumps(manifest).encode(), json.dumps(result).encode()
+    # The return value of `describe`, then that of `handle`: the `ok` case, a string and an empty list.
+    words = [HEADER_BYTES, len(described), 0, HEADER_BYTES + len(described), len(returned), 0, 0]
+    memory = b"".join(word.to_bytes(4, "little") for word in words) + described + returned
+    return bytes(wat2wasm(TEMPLATE.format(abi=abi, memory="".join(f"\\{byte:02x}" for byte in memory))))
+
+
+def with_tools(**schemas: dict) -> dict:
+    """A manifest with a tool for each schema."""
+    handlers = [
+        {"kind": "tool", "name": name, "description": name, "schema": schema} for name, schema in schemas.items()
+    ]
+    return {"handlers": handlers}
+
+
+def answering(result: Any) -> bytes:
+    """A plugin whose one tool, `answer`, returns `result`."""
+    return handmade(with_tools(answer={"type": "object"}), result)
