@@ -1,0 +1,144 @@
+// The functions that declare handlers. Call them at the top level. Any handler may be async.
+
+import { declared } from "./manifest.js";
+import { refuseUnknown } from "./options.js";
+import { defaultsOf, objectSchema } from "./schema.js";
+
+/** @import { Context } from "./context.js" */
+/** @import { HistoryPolicy } from "./delivery.js" */
+/** @import { Fields, ValuesOf } from "./schema.js" */
+
+/**
+ * @template Input
+ * @typedef {(input: Input, ctx: Context) => unknown} Run
+ */
+
+/**
+ * @template F
+ * @typedef {object} Callable
+ * @property {string} name
+ * @property {string} [description]
+ * @property {F} [parameters] A JSON Schema for each argument.
+ * @property {object} [schema] The JSON Schema of all the arguments, in place of `parameters`.
+ * @property {Run<ValuesOf<F>>} run
+ */
+
+/**
+ * @typedef {{ text: string, blocks: Record<string, any>[] }} UserMessage
+ * @typedef {{ text: string, user_text: string, outcome: string }} Reply
+ * @typedef {{ reply_id: string, attempt: number }} OfReply
+ * @typedef {{
+ *   tail_settled: OfReply & { registration_id: string, status: string, reason?: string, submitted_at?: number },
+ *   reply_completed: OfReply & { outcome: string, text?: string },
+ * }} Events
+ */
+
+/**
+ * A tool for the model.
+ * @template {Fields} const F
+ * @param {Callable<F> & { replyTail?: boolean }} options
+ */
+export function tool({ replyTail, ...options }) {
+  declareCallable("tool", options, { reply_tail: replyTail });
+}
+
+/**
+ * Like a tool, but for frontends and HTTP callers. The model does not see it.
+ * @template {Fields} const F
+ * @param {Callable<F>} options
+ */
+export function entry(options) {
+  declareCallable("entry", options, {});
+}
+
+/**
+ * Runs before the model. A string that it returns is context for this turn.
+ * @param {{ name: string, historyPolicy?: HistoryPolicy, run: Run<UserMessage> }} options
+ */
+export function inputSlot({ historyPolicy, ...options }) {
+  declare("input_slot", options, { history_policy: historyPolicy });
+}
+
+/**
+ * Runs after each reply.
+ * @param {{ name: string, historyPolicy?: HistoryPolicy, parallel?: boolean, run: Run<Reply> }} options
+ */
+export function outputSlot({ historyPolicy, parallel, ...options }) {
+  declare("output_slot", options, { history_policy: historyPolicy, parallel });
+}
+
+/**
+ * Runs when `ctx.schedule` said so, with the payload.
+ * @param {{ name: string, run: Run<any> }} options
+ */
+export function job(options) {
+  declare("job", options, {});
+}
+
+/**
+ * Runs at an interval, or on a cron pattern in the host's time zone.
+ * @param {{ name: string, everyMs?: number, cron?: string, run: (ctx: Context) => unknown }} options
+ */
+export function timer({ everyMs, cron, run, ...options }) {
+  declare("timer", { ...options, run: withoutInput(run) }, { every_ms: everyMs, cron });
+}
+
+/**
+ * Runs for one of the host's events, or for a plugin's event `<plugin>.<name>`.
+ * @template {keyof Events | `${string}.${string}`} Name
+ * @param {Name} name
+ * @param {Run<Name extends keyof Events ? Events[Name] : any>} run
+ */
+export function onEvent(name, run) {
+  declare("event", { name, run }, {});
+}
+
+/**
+ * Runs when the plugin has been loaded.
+ * @param {(ctx: Context) => unknown} run
+ */
+export function onStart(run) {
+  declare("lifecycle", { name: "start", run: withoutInput(run) }, {});
+}
+
+/**
+ * Runs before the plugin is unloaded.
+ * @param {(ctx: Context) => unknown} run
+ */
+export function onStop(run) {
+  declare("lifecycle", { name: "stop", run: withoutInput(run) }, {});
+}
+
+/**
+ * @param {(ctx: Context) => unknown} run
+ * @returns {Run<unknown>}
+ */
+const withoutInput = (run) => run && ((_, ctx) => run(ctx));
+
+/**
+ * @param {string} kind
+ * @param {Callable<any>} options
+ * @param {object} keys
+ */
+function declareCallable(kind, { description, parameters = {}, schema, run, ...options }, keys) {
+  /** @type {Run<object>} */
+  const withDefaults = run && ((input, ctx) => run({ ...defaultsOf(parameters), ...input }, ctx));
+  declare(
+    kind,
+    { ...options, run: withDefaults },
+    { description, schema: schema ?? objectSchema(parameters), ...keys },
+  );
+}
+
+/**
+ * @param {string} kind
+ * @param {{ name: string, run: Run<any> }} options
+ * @param {object} keys
+ */
+function declare(kind, { name, run, ...rest }, keys) {
+  if (typeof name !== "string" || typeof run !== "function") {
+    throw new TypeError(`every ${kind.replace("_", " ")} needs a name and a function to run`);
+  }
+  refuseUnknown(rest);
+  declared.push({ declaration: { kind, name, ...keys }, run });
+}

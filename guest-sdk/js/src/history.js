@@ -1,0 +1,13 @@
+// Reading the conversation. Needs the `conversation` grant.
+
+import { readHistory } from "cattery:plugin/history";
+import { call } from "./errors.js";
+
+/**
+ * The latest visible messages with a `seq` below `before`, oldest first, as `chat_blocks` frames.
+ * @param {{ before?: number, limit?: number }} [options]
+ * @returns {Record<string, any>[]}
+ */
+export function read({ before, limit = 50 } = {}) {
+  return JSON.parse(call(() => readHistory(before == null ? undefined : BigInt(before), limit)));
+}
