@@ -57,8 +57,10 @@ function explain(message, table) {
   if (called) {
     return `the top level of a module runs during the build, and cannot use ${called}; move that into a handler`;
   }
-  const thrown = /Exception while evaluating top-level script\n(?:\S*:\d+:\d+ )?([^]*?)(?:\n\s*Stack:\n([^]*))?$/.exec(
-    message,
-  );
-  return thrown ? `${thrown[1].trim()}\n${rewriteStack(thrown[2] ?? "", table)}`.trim() : message;
+  const report = message.split("Exception while evaluating top-level script\n")[1];
+  if (report === undefined) return message;
+  // The engine repeats the error as a rejected promise, and puts the bundle's position before each line.
+  const [error] = report.split(/\n(?:Additionally, some promises|\s*Stack:)/);
+  const stack = report.split("Stack:\n").at(-1);
+  return `${error.replace(/^\S+\.js:\d+:\d+ /gm, "").trim()}\n${rewriteStack(stack, table)}`.trim();
 }

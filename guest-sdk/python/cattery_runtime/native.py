@@ -35,7 +35,7 @@ def watch() -> None:
         for module in package["imports"]:
             try:
                 importlib.import_module(module)
-            except Exception as error:
+            except (ImportError, OSError) as error:
                 raise behind(error) or NativeCodeError(package["name"], package["native"][0]) from None
 
 
