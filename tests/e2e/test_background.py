@@ -1,0 +1,169 @@
+"""Jobs, timers, events and lifecycle handlers."""
+
+import json
+import time
+
+import pytest
+
+from support.client import texts
+from support.handmade import handmade
+from support.metrics import total
+from support.model import call, say
+from support.probe import probe, push, send_text, step
+from support.waiting import Gate, eventually
+
+HOUR_MS = 3_600_000
+
+
+def schedule(job_id: str, in_ms: int, *steps: dict) -> dict:
+    return step("schedule", id=job_id, in_ms=in_ms, steps=list(steps))
+
+
+def ping(*steps: dict, **data) -> dict:
+    return step("emit", name="ping", data={"steps": list(steps), **data})
+
+
+def test_a_job_runs_in_the_session_that_scheduled_it(host):
+    kitchen, main = host.connect("kitchen"), host.connect()
+
+    host.ok(schedule("tea", 50, push("Tea is ready")), session="kitchen")
+
+    assert kitchen.expect(role="system")["fallback_text"] == "Tea is ready"
+    assert host.drain(main) == []
+
+
+def test_a_job_is_replaced_or_cancelled_by_its_id_within_its_session(host):
+    client = host.connect()
+    cancel = step("cancel_schedule", id="dropped")
+    host.ok(schedule("tea", 300, push("Replaced")), schedule("tea", 300, push("Tea")), schedule("dropped", HOUR_MS))
+
+    answers = [host.ok(cancel, session="other"), host.ok(cancel), host.ok(cancel)]
+    host.ok(schedule("last", 400, push("Last")))
+
+    assert answers == [False, True, False]
+    assert texts(client.until("chat_blocks", fallback_text="Last")) == ["Tea", "Last"]
+
+
+def test_a_job_that_fell_due_while_the_host_was_down_runs_once(host):
+    host.ok(schedule("tea", 1000, push("Overdue")), schedule("far", HOUR_MS, push("Not yet")))
+    host.kill()
+    assert host.log.having("results ") == []
+    # The job has to fall due with no host running, and nothing announces that.
+    time.sleep(1)
+
+    host.start().log.wait_for("results ")
+    host.stop()
+    host.start().ok(schedule("last", 0, push("Last")))
+    host.log.wait_for("results ")
+
+    assert texts(host.connect().replay) == ["Overdue", "Last"]
+    assert host.ok(step("cancel_schedule", id="far"))
+
+
+def test_an_interrupt_does_not_stop_a_job(start_host, model, checkpoint):
+    host = start_host(grants=checkpoint.grants)
+    model.script(call(probe(schedule("work", 0, checkpoint.step, push("Finished")))), say("Started", Gate()))
+    client = host.connect()
+    client.say("Do the long thing")
+    checkpoint.wait_until_reached()
+
+    client.send("interrupt")
+    client.expect("reply_end", outcome="interrupted")
+    checkpoint.open()
+
+    assert client.expect(role="system")["fallback_text"] == "Finished"
+
+
+def test_a_job_has_a_deadline_of_its_own(start_host):
+    host = start_host(grants={"limits": {"deadline_ms": 300, "job_deadline_ms": 1200}})
+    client = host.connect()
+
+    host.ok(schedule("long", 0, step("sleep", ms=400), push("Past a call's deadline"), step("sleep", ms=HOUR_MS)))
+
+    assert client.expect(role="system")["fallback_text"] == "Past a call's deadline"
+    assert host.log.wait_for("job_deadline_ms")
+
+
+@pytest.mark.parametrize("trigger", [lambda *steps: schedule("job", 0, *steps), ping], ids=["job", "event"])
+def test_background_work_sends_nothing_into_history_but_may_push(host, trigger):
+    client = host.connect()
+
+    host.ok(trigger(send_text("Fleeting"), send_text("Kept", write_history=True), push("Pushed", ai="read")))
+
+    assert [result.get("error") for result in host.log.json_after("results ")] == [None, "denied", None]
+    assert texts(host.drain(client)) == ["Fleeting", "Pushed"]
+    assert texts(host.connect().replay) == ["Pushed"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "steps"),
+    [("schedules", [schedule(name, HOUR_MS) for name in "aabc"]), ("events", [ping()] * 3)],
+    ids=["schedules", "events"],
+)
+def test_background_work_cannot_pile_up(start_host, limit, steps):
+    *accepted, refusal = start_host(grants={"limits": {limit: 2}}).run(*steps)
+
+    assert accepted == [{"ok": None}] * len(accepted)
+    assert refusal["error"] == "limit"
+    assert limit in refusal["message"]
+
+
+def test_an_event_reaches_every_listener_under_the_name_of_its_sender(start_host):
+    host = start_host(plugins={"probe": "probe", "listener": "probe"})
+    mark = step("kv_set", key="forged", value="yes")
+
+    host.ok(ping(mark, sender="listener"), plugin="listener")
+    host.ok(ping(sender="genuine"))
+
+    assert host.log.json_after("event probe.ping", "listener", "genuine")["sender"] == "genuine"
+    host.log.wait_for("event probe.ping", "genuine", count=2)
+    assert host.log.having("forged") == []
+
+
+def test_a_chain_of_events_ends_at_the_depth_limit(start_host):
+    host = start_host({"limits": {"depth": 2}})
+
+    host.ok(ping(ping(ping(ping(ping())))))
+
+    host.log.wait_for("results ", "depth")
+    assert len(host.log.having("event probe.ping")) == 2
+
+
+def test_interval_and_cron_timers_keep_firing(start_host):
+    host = start_host(plugins=["resident"])
+
+    assert host.log.wait_for("timer every", count=2)
+    assert host.log.wait_for("timer cron")
+
+
+@pytest.mark.parametrize("timing", [{"every_ms": 10}, {"cron": "whenever"}], ids=["too often", "bad pattern"])
+def test_a_timer_that_cannot_be_kept_fails_the_load(start_host, timing):
+    host = start_host(plugins={"clock": handmade({"handlers": [{"kind": "timer", "name": "tick", **timing}]})})
+
+    assert host.plugin("clock")["state"] == "failed"
+    assert "tick" in host.plugin("clock")["error"]
+
+
+def test_a_start_handler_has_no_session_to_send_to_or_push_to_unasked(prepare_host):
+    host = prepare_host()
+    steps = [send_text("Hello", write_history=True), push("Hello"), step("kv_set", key="k", value="v", shared=True)]
+    (host.workspace() / "on_start.json").write_text(json.dumps(steps))
+
+    sent, pushed, stored = host.start().log.json_after("results ")
+
+    assert "error" in sent
+    assert pushed["error"] == "denied"
+    assert 'sessions = ["main"]' in pushed["message"]
+    assert stored == {"ok": None}
+
+
+def test_a_cron_timer_goes_by_the_configured_time_zone(start_host):
+    def during(hour: int) -> bytes:
+        pattern = f"* * {hour % 24},{(hour + 1) % 24} * * *"
+        return handmade({"handlers": [{"kind": "timer", "name": "tick", "cron": pattern}]})
+
+    utc_hour = time.gmtime().tm_hour
+    host = start_host({"time_zone": "Asia/Tokyo"}, plugins={"tokyo": during(utc_hour + 9), "utc": during(utc_hour)})
+
+    eventually(lambda: total(host, "calls_total", "tokyo") >= 2)
+    assert total(host, "calls_total", "utc") == 0

@@ -1,0 +1,157 @@
+"""Handlers that run before and after each reply."""
+
+import json
+
+import pytest
+
+from support.client import only, texts
+from support.model import call, say
+from support.probe import probe, push, send_text, step, values
+
+GRANT = {"conversation": True}
+
+
+def report(client, slot: str) -> list[dict]:
+    """The results of the steps that a slot ran."""
+    while (notice := json.loads(client.expect(kind="notice")["fallback_text"]))["slot"] != slot:
+        pass
+    return notice["results"]
+
+
+def policies(host) -> list[str]:
+    return [row["policy"] for row in host.history()["rows"] if row.get("source")]
+
+
+def two_probes(start_host, **tables: dict):
+    config = {"plugins": {name: {**GRANT, **table} for name, table in tables.items()}}
+    return start_host(config, plugins=dict.fromkeys(tables, "probe"))
+
+
+@pytest.mark.parametrize(
+    ("slot", "options", "kept"),
+    [
+        ("input", {}, []),
+        ("input", {"write_history": True}, ["persist"]),
+        ("output", {}, ["persist"]),
+        ("output_hidden", {}, ["model_hidden"]),
+        ("output_hidden", {"write_history": True}, ["persist"]),
+        ("output_hidden", {"history_policy": "transient"}, []),
+        ("parallel", {}, []),
+    ],
+)
+def test_each_slot_has_its_default_policy(start_host, slot, options, kept):
+    host = start_host(grants=GRANT)
+    client = host.connect()
+
+    client.say(json.dumps({slot: [send_text("From the slot", **options)]}))
+
+    values(report(client, slot))
+    assert "From the slot" in texts(client.frames)
+    assert policies(host) == kept
+
+
+def test_a_parallel_slot_may_push_into_history_but_not_send(start_host):
+    host = start_host(grants=GRANT)
+    client = host.connect()
+    steps = [send_text("A", history_policy="model_hidden"), send_text("B", write_history=True), push("C", ai="read")]
+
+    client.say(json.dumps({"parallel": steps}))
+
+    assert [result.get("error") for result in report(client, "parallel")] == ["denied", "denied", None]
+    assert texts(host.connect().replay, source="probe") == ["C"]
+
+
+def test_an_input_slot_adds_context_for_one_turn(start_host, model):
+    client = start_host(grants=GRANT).connect()
+    # The escape keeps the words themselves out of the user's message.
+    message = '{"input": [], "context": "Sam likes \\u0074ea"}'
+    model.script(call(probe()))
+
+    client.turn(message)
+    client.turn("And now?")
+
+    assert ["Sam likes tea" in prompt.text for prompt in model.prompts.items] == [True, True, False]
+
+
+def test_input_slots_run_before_the_reply_and_output_slots_after_its_end(start_host, model):
+    client = start_host(grants=GRANT).connect()
+    model.script(say("The reply"))
+
+    turn = client.turn(json.dumps({"input": [send_text("Before")], "output": [send_text("After")]}))
+
+    assert texts(turn, role="assistant", kind="message") == ["Before", "The reply"]
+    assert client.expect(kind="message")["fallback_text"] == "After"
+
+
+@pytest.mark.parametrize(
+    ("slots", "order"),
+    [({}, ["ant", "bee"]), ({"output": {"order": 5}}, ["bee", "ant"])],
+    ids=["default", "configured"],
+)
+def test_serial_slots_run_one_after_another_in_a_fixed_order(start_host, slots, order):
+    client = two_probes(start_host, ant={"slots": slots}, bee={}).connect()
+
+    client.turn(json.dumps({"output": [send_text("Begin"), step("sleep", ms=50), send_text("End")]}))
+
+    assert [client.expect(kind="message")["source"] for _ in range(4)] == [order[0]] * 2 + [order[1]] * 2
+
+
+def test_parallel_slots_run_side_by_side(start_host, checkpoint):
+    client = two_probes(start_host, ant=checkpoint.grants, bee=checkpoint.grants).connect()
+
+    client.turn(json.dumps({"parallel": [checkpoint.step]}))
+    checkpoint.wait_for_calls(2)
+    checkpoint.open()
+
+    assert {client.expect(kind="notice")["source"] for _ in range(2)} == {"ant", "bee"}
+
+
+def test_the_operator_switches_a_slot_off_and_overrides_a_policy(start_host):
+    slots = {"input": {"enabled": False}, "output_hidden": {"history_policy": "persist"}}
+    host = start_host(grants={**GRANT, "slots": slots})
+    client = host.connect()
+
+    client.say(json.dumps({"input": [send_text("Switched off")], "output_hidden": [send_text("Kept")]}))
+    report(client, "output_hidden")
+
+    assert texts(client.frames, source="probe", kind="message") == ["Kept"]
+    assert policies(host) == ["persist"]
+
+
+def test_a_slot_that_fails_is_reported_and_skipped(start_host):
+    host = start_host(grants=GRANT)
+    client = host.connect()
+
+    turn = client.turn(json.dumps({"input": [step("panic")], "output": [step("panic")], "output_hidden": []}))
+
+    assert turn[-1]["outcome"] == "completed"
+    assert report(client, "output_hidden") == []
+    assert host.log.wait_for("probe", "input")
+
+
+def test_slots_are_skipped_without_the_grant(start_host):
+    host = two_probes(start_host, ant={"conversation": False}, bee={})
+    client = host.connect()
+
+    client.say(json.dumps({"input": [], "output": []}))
+    report(client, "output")
+
+    assert [frame["source"] for frame in only(client.frames, source=...)] == ["bee", "bee"]
+
+
+def test_a_plugin_with_the_grant_reads_visible_history_page_by_page(start_host):
+    host = start_host(grants=GRANT)
+    host.ok(send_text("One"), send_text("Hidden", visible=False), send_text("Two"), send_text("Three"))
+
+    latest = host.ok(step("history", limit=2))
+    earlier = host.ok(step("history", before=latest[0]["seq"]))
+
+    assert (texts(earlier), texts(latest)) == (["One"], ["Two", "Three"])
+
+
+def test_reading_history_without_the_grant_names_the_line_to_add(host):
+    refusal = host.refusal(step("history"))
+
+    assert refusal["error"] == "denied"
+    assert "conversation = true" in refusal["message"]
+    assert host.log.wait_for("conversation = true")
