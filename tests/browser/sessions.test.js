@@ -13,7 +13,12 @@ async function fill(host, count) {
 
 const rows = (first, last) => Array.from({ length: last - first + 1 }, (_, index) => `sent: Row ${first + index}`);
 const row = (chat, number) => chat.log.getByText(`Row ${number}`, { exact: true });
-const scrollToTop = (page) => page.getByRole("region", { name: "History" }).evaluate((log) => (log.scrollTop = 0));
+const scrollTo = (page, top) => page.locator(".scroller").evaluate((log, top) => log.scrollTo({ top }), top);
+
+async function isInView(chat, number) {
+  const { y } = await row(chat, number).boundingBox();
+  return y > 0 && y < chat.page.viewportSize().height;
+}
 
 test("a new chat starts empty, and the list leads back to the old one and its draft", async (t) => {
   const { page, chat } = await stage(t);
@@ -66,31 +71,34 @@ test("a long history opens at its latest page, and scrolling up adds older ones 
   const { page, chat } = await openChat(t, host);
   assert.deepEqual(await chat.lines(), rows(4901, 5000));
 
-  for (const top of [4901, 4801]) {
-    await scrollToTop(page);
+  for (const top of [4901, 4801, 4701, 4601]) {
+    await scrollTo(page, 0);
     await row(chat, top - 100).waitFor();
-    const { y } = await row(chat, top).boundingBox();
-    assert.ok(y > 0 && y < 200, `the row that was at the top is now at ${y}`);
+    assert.ok(await isInView(chat, top));
   }
-  assert.deepEqual(await chat.lines(), rows(4701, 5000));
+  assert.deepEqual(await chat.lines(), rows(4501, 4800), "only the rows near the view are in the document");
 
   await host.probe([{ op: "send_text", text: "Row 5001" }]);
-  assert.ok(
-    (await row(chat, 5001).boundingBox()).y > page.viewportSize().height,
-    "a new row does not pull the view down",
-  );
+  await scrollTo(page, 1e6);
+  await row(chat, 4900).waitFor();
+  assert.deepEqual(await chat.lines(), rows(4601, 4900));
+  assert.ok(await isInView(chat, 4800));
+
   await chat.button("Latest").click();
-  assert.ok((await row(chat, 5001).boundingBox()).y < page.viewportSize().height);
+  assert.ok(await isInView(chat, 5001));
 });
 
 test("a page that stays open unloads old rows, and pages them back in with no gap", async (t) => {
   const { host, page, chat } = await stage(t);
   await fill(host, 1000);
   await row(chat, 1000).waitFor();
-  await row(chat, 400).waitFor({ state: "detached" });
+  let pages = 0;
+  page.on("request", (request) => (pages += request.url().includes("/messages?")));
 
-  const first = 1001 - (await chat.lines()).length;
-  await scrollToTop(page);
-  await row(chat, first - 100).waitFor();
-  assert.deepEqual(await chat.lines(), rows(first - 100, 1000));
+  for (let lines = await chat.lines(); pages < 2; lines = await chat.lines()) {
+    const first = Number(/\d+/.exec(lines[0]));
+    assert.deepEqual(lines, rows(first, first + 299));
+    await scrollTo(page, 0);
+    await row(chat, first - 1).waitFor();
+  }
 });

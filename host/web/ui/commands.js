@@ -1,6 +1,6 @@
 // The tools that the model has, and the message that asks for each.
 
-import { exampleOf, oneLine } from "./schema.js";
+import { exampleOf, hasRealExample, oneLine } from "./schema.js";
 
 /** @import { Api } from "../client.js" */
 /** @import { Tool } from "../client/types.js" */
@@ -43,11 +43,17 @@ export class Commands {
       .map(({ tool }) => tool);
   }
 
-  /** A few tools to start with: every plugin's first before any plugin's second. @param {number} count */
+  /** A few tools to start with, from as many plugins as possible; the best examples first. @param {number} count */
   sample(count) {
-    const seen = new Map();
-    return (this.tools ?? [])
-      .map((tool) => ({ tool, place: seen.set(tool.plugin, (seen.get(tool.plugin) ?? 0) + 1).get(tool.plugin) }))
+    const tools = this.tools ?? [];
+    /** @type {Map<string, number>} */
+    const taken = new Map();
+    return [...new Set([...tools.filter(({ schema }) => hasRealExample(schema)), ...tools])]
+      .map((tool) => {
+        const place = taken.get(tool.plugin) ?? 0;
+        taken.set(tool.plugin, place + 1);
+        return { tool, place };
+      })
       .sort((a, b) => a.place - b.place)
       .slice(0, count)
       .map(({ tool }) => tool);

@@ -12,11 +12,12 @@
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
+  // Children come first: under `dir="auto"`, each one that is added has the browser read all the others again.
+  fill(element, ...children);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (value !== undefined && value !== false) element.setAttribute(name, value === true ? "" : String(value));
   }
-  fill(element, ...children);
   return element;
 }
 

@@ -9,8 +9,10 @@ import { toastError } from "./toasts.js";
 /** @import { Entry } from "../client/types.js" */
 
 const NEAR_END_PX = 48;
-/** While it follows the end, the log holds this many entries or up to twice as many, so a long stay slows nothing. */
-const KEEP = 300;
+/** At most this many entries are in the document, so a frame costs the same however much history is loaded. */
+const WINDOW = 300;
+/** How far the window moves when the view nears its edge. */
+const STEP = 100;
 
 export class Log {
   /** Holds what stands after the last row. */
@@ -21,7 +23,7 @@ export class Log {
   #older = labelledButton("history", "Earlier messages", {
     class: "quiet older",
     hidden: true,
-    onclick: () => this.#loadOlder(),
+    onclick: () => this.#showOlder(),
   });
   #content = h("div", { class: "column" }, this.#older, this.#rows, this.end);
   #scroller = h(
@@ -34,10 +36,12 @@ export class Log {
 
   /** @type {WeakMap<Entry, {revision: number, row?: HTMLElement}>} */
   #drawn = new WeakMap();
+  /** @type {{first?: Entry, start: number, reachesEnd: boolean}} */
+  #window = { start: 0, reachesEnd: true };
   #following = true;
   #scrollTop = 0;
   #loading = false;
-  #resizes = new ResizeObserver(() => this.#following && this.follow());
+  #resizes = new ResizeObserver(() => this.#following && this.#rows.firstChild && this.#scrollToEnd());
   #client;
 
   /** @param {Client} client */
@@ -47,25 +51,31 @@ export class Log {
     this.#resizes.observe(this.#scroller);
   }
 
-  /** @param {Entry[]} entries */
-  draw(entries) {
-    const first = this.#following ? null : this.#rows.firstElementChild;
-    const top = first?.getBoundingClientRect().bottom ?? 0;
-    this.#older.hidden = !this.#client.more;
-    arrange(
-      this.#rows,
-      entries.flatMap((entry) => this.#rowOf(entry) ?? []),
-    );
-    // Not every browser holds the view still when rows are added above it.
-    if (first?.isConnected && first.previousSibling)
-      this.#scroller.scrollTop += first.getBoundingClientRect().bottom - top;
-    if (this.#following && entries.length > 2 * KEEP) this.#client.trim(KEEP);
+  /** @param {Entry[]} entries @param {number} [shift] moves the window by this many entries */
+  draw(entries, shift = 0) {
+    const lastStart = Math.max(0, entries.length - WINDOW);
+    const found = this.#window.first ? entries.indexOf(this.#window.first) : -1;
+    const wanted = (found < 0 ? this.#window.start : found) + shift;
+    const start = this.#following ? lastStart : Math.max(0, Math.min(wanted, lastStart));
+    this.#window = { first: entries[start], start, reachesEnd: start === lastStart };
+    const rows = entries.slice(start, start + WINDOW).flatMap((entry) => this.#rowOf(entry) ?? []);
+
+    // Not every browser holds the view still when rows come or go above it.
+    const anchor = shift ? rows.find((row) => row.isConnected) : undefined;
+    const before = anchor?.getBoundingClientRect().bottom ?? 0;
+    this.#older.hidden = start === 0 && !this.#client.more;
+    this.end.hidden = !this.#window.reachesEnd;
+    arrange(this.#rows, rows);
+    if (anchor) this.#scroller.scrollTop += anchor.getBoundingClientRect().bottom - before;
+
+    if (this.#following && start > WINDOW) this.#client.trim(WINDOW);
   }
 
+  /** Goes to the latest message and stays there. */
   follow() {
     this.#setFollowing(true);
-    this.#scroller.scrollTop = this.#scroller.scrollHeight;
-    this.#scrollTop = this.#scroller.scrollTop;
+    this.draw(this.#client.entries);
+    this.#scrollToEnd();
   }
 
   close() {
@@ -88,21 +98,28 @@ export class Log {
     this.#latest.hidden = following;
   }
 
-  #scrolled() {
-    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
-    // An image that loads also moves the end away, so only a move upward ends the following.
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#setFollowing(true);
-    else if (scrollTop < this.#scrollTop) this.#setFollowing(false);
-    this.#scrollTop = scrollTop;
-    if (!this.#following && scrollTop < clientHeight) this.#loadOlder();
+  #scrollToEnd() {
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    this.#scrollTop = this.#scroller.scrollTop;
   }
 
-  async #loadOlder() {
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+    const below = scrollHeight - scrollTop - clientHeight;
+    // An image that loads also moves the end away, so only a move upward ends the following.
+    if (below < NEAR_END_PX && this.#window.reachesEnd) this.#setFollowing(true);
+    else if (scrollTop < this.#scrollTop) this.#setFollowing(false);
+    this.#scrollTop = scrollTop;
+    if (this.#following) return;
+    if (scrollTop < clientHeight && !this.#older.hidden) this.#showOlder();
+    else if (below < clientHeight && !this.#window.reachesEnd) this.draw(this.#client.entries, STEP);
+  }
+
+  async #showOlder() {
     if (this.#loading) return;
     this.#loading = true;
-    await this.#client.loadOlder().catch(toastError);
-    // Drawing now moves the view off the top before the next scroll event asks again.
-    this.draw(this.#client.entries);
+    if (this.#window.start === 0) await this.#client.loadOlder().catch(toastError);
     this.#loading = false;
+    this.draw(this.#client.entries, -STEP);
   }
 }

@@ -48,7 +48,7 @@ function deliveryRow(frame) {
       { class: "row assistant sent" },
       speaker("Assistant"),
       content,
-      h("div", { class: "meta" }, source(frame.source), time(frame.at)),
+      h("div", { class: "meta" }, time(frame.at), frame.source && h("span", {}, `from ${frame.source}`)),
     );
   }
   return h(

@@ -39,6 +39,16 @@ export function propertiesOf(schema, root) {
   }));
 }
 
+/** @param {Schema} schema @param {number} [index] */
+const suggestionIn = (schema, index = 0) =>
+  schema.examples?.[0] ?? schema.default ?? schema.enum?.[index % schema.enum.length];
+
+/** Whether it needs arguments and names a value for each, so that its example has no placeholder. @param {Schema} schema */
+export function hasRealExample(schema) {
+  const needed = propertiesOf(schema, schema).filter(({ required }) => required);
+  return needed.length > 0 && needed.every((property) => suggestionIn(property.schema) != null);
+}
+
 /**
  * A value that fits: the author's example or default where there is one.
  * @param {Schema} given @param {Schema} [root] @param {string} [name] @param {number} [index] of an array's item
@@ -46,7 +56,7 @@ export function propertiesOf(schema, root) {
  */
 export function exampleOf(given, root = given, name = "text", index = 0, depth = 0) {
   const schema = simplify(given, root);
-  const suggested = schema.examples?.[0] ?? schema.default ?? schema.enum?.[index % schema.enum.length];
+  const suggested = suggestionIn(schema, index);
   if (suggested != null) return suggested;
   if (depth > MAX_DEPTH) return null;
   if (schema.anyOf) return exampleOf(schema.anyOf[0], root, name, index, depth + 1);

@@ -78,7 +78,9 @@ export class SessionList {
       this.#sessions.map((session) => this.#item(session)),
     );
     const current = this.#sessions.find(({ id }) => id === this.#current);
-    this.#listener.onTitle(current?.rows ? nameOf(current) : "New chat");
+    // A session that is not listed is new, unless it is further down than the list has loaded.
+    const fallback = current || this.#more.hidden ? "New chat" : this.#current;
+    this.#listener.onTitle(current?.rows ? nameOf(current) : fallback);
   }
 
   /** @param {Session} session */
