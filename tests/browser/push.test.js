@@ -132,12 +132,14 @@ test("a URL that is not allowed, or an HLS stream, gets an error toast and no pl
   assert.deepEqual(model.visits, []);
 });
 
-test("the jukebox example's tone plays", async (t) => {
+test("the jukebox example shows a picture, a tone and a clip, which play", async (t) => {
   const { page, chat } = await stage(t, { plugins: ["jukebox"], builtin: true });
-  await page.keyboard.type("/tone");
-  await page.getByRole("option", { name: /tone/ }).first().click();
+  await page.keyboard.type("/sh");
+  await page.getByRole("option", { name: "/show" }).click();
   await page.keyboard.press("Enter");
-  const audio = chat.log.locator(".chip audio");
-  await audio.press("Space");
-  await playing(audio);
+  await loaded(chat.log.locator(".chip img"));
+  for (const media of [chat.log.locator(".chip audio"), chat.log.locator(".chip video")]) {
+    await media.press("Space");
+    await playing(media);
+  }
 });

@@ -25,7 +25,7 @@ export class Commands {
   messageFor(tool) {
     const input = oneLine(exampleOf(tool.schema));
     if (this.builtin) return `/${tool.command} ${input}`;
-    return input === "{}" ? `Use ${tool.command}.` : `Use ${tool.command} with ${input}`;
+    return input === "{}" ? `Use the ${tool.command} tool.` : `Use the ${tool.command} tool with ${input}`;
   }
 
   /** The best matches first. @param {string} query */

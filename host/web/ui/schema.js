@@ -69,8 +69,9 @@ export function exampleOf(given, root = given, name = "text", index = 0, depth =
     case "boolean":
       return true;
     case "array": {
-      const { type } = simplify(schema.items, root);
-      const wanted = ["string", "integer", "number"].includes(type) ? 3 : 0;
+      const { type, required } = simplify(schema.items, root);
+      // Lists within lists stay short, and so do lists of which nothing is known.
+      const wanted = depth <= 1 && type && (type !== "object" || required) ? 3 : 0;
       const length = Math.min(Math.max(wanted, schema.minItems ?? 0), schema.maxItems ?? Infinity, 8);
       return Array.from({ length }, (_, item) => exampleOf(schema.items, root, name, item, depth + 1));
     }
