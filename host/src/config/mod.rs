@@ -1,0 +1,217 @@
+//! `cattery.toml` as plain data.
+
+pub mod edit;
+mod folders;
+mod grants;
+mod limits;
+mod net;
+
+pub use folders::Folders;
+pub use grants::{PluginConfig, SecretConfig, SecretPlace, toml_key, toml_string};
+pub use limits::{KIB, Limits, MIB, PushLimits, TailLimits, UploadLimits};
+pub use net::{HostPattern, is_loopback, is_public};
+
+use crate::content::{BlockKind, PluginName, SessionId};
+use crate::text::without_bom;
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+use url::Url;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: Option<String>,
+    pub public_url: Option<WebUrl>,
+    pub allowed_origins: Vec<WebUrl>,
+    pub time_zone: Zone,
+    pub log_format: LogFormat,
+    pub retention_days: Option<NonZeroU32>,
+    pub model: ModelConfig,
+    pub plugins: BTreeMap<PluginName, PluginConfig>,
+    pub webhooks: BTreeMap<String, WebhookConfig>,
+    pub telegram: Option<TelegramConfig>,
+    pub limits: Limits,
+    pub reply_tail: TailLimits,
+    pub push: PushLimits,
+    pub upload: UploadLimits,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelConfig {
+    pub url: Option<WebUrl>,
+    pub name: Option<String>,
+    pub system_prompt: String,
+    pub context_tokens: usize,
+    pub vision: bool,
+    pub audio: bool,
+    pub strict_roles: bool,
+    pub include_usage: bool,
+    pub idle_timeout_ms: u64,
+    pub deadline_ms: u64,
+    pub extra: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Default for ModelConfig {
+    fn default() -> Self {
+        Self {
+            url: None,
+            name: None,
+            system_prompt: "You are a helpful assistant.".into(),
+            context_tokens: 32_768,
+            vision: true,
+            audio: false,
+            strict_roles: false,
+            include_usage: false,
+            idle_timeout_ms: 120_000,
+            deadline_ms: 900_000,
+            extra: serde_json::Map::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookConfig {
+    pub url: WebUrl,
+    pub secret_env: String,
+    pub sessions: Vec<SessionId>,
+    pub blocks: Option<Vec<BlockKind>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TelegramConfig {
+    pub token_env: Option<String>,
+    pub api_url: Option<WebUrl>,
+    pub chats: BTreeMap<i64, SessionId>,
+}
+
+/// An absolute http(s) URL.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebUrl(pub Url);
+
+impl std::str::FromStr for WebUrl {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| "this is not a URL that starts with http:// or https://".into())
+    }
+}
+
+impl TryFrom<String> for WebUrl {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl WebUrl {
+    /// Ready for a path to be appended.
+    pub fn base(&self) -> &str {
+        self.0.as_str().trim_end_matches('/')
+    }
+}
+
+/// A time zone of the IANA database.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Zone(pub jiff::tz::TimeZone);
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self(jiff::tz::TimeZone::try_system().unwrap_or(jiff::tz::TimeZone::UTC))
+    }
+}
+
+impl TryFrom<String> for Zone {
+    type Error = String;
+    fn try_from(name: String) -> Result<Self, String> {
+        let zone = jiff::tz::TimeZone::get(&name);
+        zone.map(Self).map_err(|_| format!("{name:?} is not a time zone; use a name such as \"Europe/Berlin\""))
+    }
+}
+
+impl Zone {
+    pub fn name(&self) -> &str {
+        self.0.iana_name().unwrap_or("UTC")
+    }
+}
+
+/// The text of a file that people edit, or nothing if there is no such file.
+pub fn read_text(path: &Path) -> Result<String> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+            Err(anyhow!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+        }
+        read => read.with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(&read_text(path)?, path)
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let mut config: Self =
+            toml::from_str(without_bom(text)).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        for mount in config.plugins.values_mut().flat_map(|plugin| plugin.mounts.values_mut()) {
+            mount.path = folder.join(&mount.path);
+        }
+        Ok(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(text, Path::new("cattery.toml"))
+    }
+
+    #[test]
+    fn an_unknown_key_is_reported_with_its_line() {
+        let error = parse("[plugins.a]\nmodel = true\nlimits = { memory_mb = 1 }").unwrap_err().to_string();
+        assert!(error.contains("line 3") && error.contains("memory_mb"), "{error}");
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let clean = "[model]\nsystem_prompt = \"Grüße\"\n[telegram]\nchats = { \"-12\" = \"main\" }\n";
+        assert_eq!(parse(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))).unwrap(), parse(clean).unwrap());
+    }
+
+    #[test]
+    fn the_documented_example_is_valid() {
+        let docs = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/configuration.md")).unwrap();
+        let example = docs.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+        assert!(parse(example).unwrap().plugins.contains_key("weather"));
+        let sections = [
+            serde_json::json!(Limits::default()),
+            serde_json::json!(TailLimits::default()),
+            serde_json::json!(PushLimits::default()),
+            serde_json::json!(UploadLimits::default()),
+        ];
+        for (key, value) in sections.iter().flat_map(|section| section.as_object().unwrap()) {
+            let listed = |line: &str| line.contains(&format!("`{key}`")) && line.contains(&value.to_string());
+            assert!(docs.lines().any(listed), "{key} = {value} is not documented");
+        }
+    }
+}

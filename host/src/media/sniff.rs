@@ -1,0 +1,79 @@
+//! What a file is, judged by its first bytes.
+
+use crate::content::BlockKind;
+
+/// How much of a file [`mime`] looks at.
+pub const HEAD: usize = 8192;
+
+pub fn mime(head: &[u8]) -> &'static str {
+    match infer::get(head).map(|found| found.mime_type()) {
+        // Browsers and model servers know these by their registered names.
+        Some("audio/x-wav") => "audio/wav",
+        Some("audio/x-flac") => "audio/flac",
+        Some("audio/m4a") => "audio/mp4",
+        Some("audio/opus") => "audio/ogg",
+        Some("video/x-m4v") => "video/mp4",
+        // Two letters are the whole signature, and a CSV about cars can start with them.
+        Some("image/bmp") if is_text(head) => "text/plain",
+        Some(mime) => mime,
+        // Speech engines write MP3 at low sample rates with no tag.
+        None if matches!(head, [0xff, 0xf2 | 0xf3 | 0xfa | 0xe2 | 0xe3, ..]) => "audio/mpeg",
+        None if is_text(head) => "text/plain",
+        None => "application/octet-stream",
+    }
+}
+
+fn is_text(head: &[u8]) -> bool {
+    !head.contains(&0) && std::str::from_utf8(head).map_or_else(|error| error.error_len().is_none(), |_| true)
+}
+
+/// The block type in which a browser can show this. Everything else, HTML and SVG included, is a download.
+pub fn kind(mime: &str) -> BlockKind {
+    match mime {
+        "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "image/bmp" => BlockKind::Image,
+        _ if mime.starts_with("audio/") => BlockKind::Audio,
+        _ if mime.starts_with("video/") => BlockKind::Video,
+        _ => BlockKind::File,
+    }
+}
+
+/// Whether content of this type may be sent as `wanted`.
+pub fn fits(mime: &str, wanted: BlockKind) -> bool {
+    match wanted {
+        BlockKind::File => true,
+        // A container's first bytes do not say whether it holds pictures.
+        BlockKind::Audio if matches!(mime, "video/webm" | "video/mp4") => true,
+        BlockKind::Video if mime == "audio/ogg" => true,
+        _ => kind(mime) == wanted,
+    }
+}
+
+/// The format as a person would name it.
+pub fn format_name(mime: &str) -> &str {
+    match mime {
+        "image/heif" => "HEIC (image/heif)",
+        "image/avif" => "AVIF (image/avif)",
+        "image/jxl" => "JPEG XL (image/jxl)",
+        "application/octet-stream" => "of an unknown format",
+        _ => mime,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_never_shown_inline() {
+        for content in
+            ["<!doctype html><script>", "<svg xmlns='http://www.w3.org/2000/svg'/>", "<?xml version='1.0'?><svg/>"]
+        {
+            assert_eq!(kind(mime(content.as_bytes())), BlockKind::File);
+        }
+    }
+
+    #[test]
+    fn text_that_starts_like_a_bitmap_is_text() {
+        assert_eq!(mime(b"BMW,1916\nAudi,1909\n"), "text/plain");
+    }
+}

@@ -1,0 +1,93 @@
+//! Where a session's frames go.
+
+use crate::content::{BlockKind, Frame, Message, Role, SessionId};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use std::sync::{Arc, OnceLock};
+use tokio::sync::{Notify, oneshot};
+
+/// A live receiver of a session's frames.
+pub trait Route: Send + Sync + 'static {
+    /// Takes the next frame. It is called in order, with the session locked, so it must only queue the frame.
+    fn accept(&self, envelope: &Arc<Envelope>) -> Acceptance;
+
+    /// Whether it can show blocks of this type. Others arrive as text.
+    fn shows(&self, _kind: BlockKind) -> bool {
+        true
+    }
+
+    /// Its name in a delivery's events.
+    fn name(&self) -> &str {
+        "library"
+    }
+
+    /// The host gives up on it.
+    fn close(&self) {}
+}
+
+/// What a [`Route`] did with a frame.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Acceptance {
+    /// It will be shown.
+    Accepted,
+    /// It is not for this route.
+    Ignored,
+    /// It cannot be taken.
+    Failed,
+}
+
+/// A frame on its way. All routes share it, so it is encoded once.
+#[derive(Debug)]
+pub struct Envelope {
+    /// The frame.
+    pub frame: Frame,
+    json: OnceLock<Bytes>,
+    written: Mutex<Option<oneshot::Sender<()>>>,
+}
+
+impl Envelope {
+    pub(crate) fn new(frame: Frame) -> Arc<Self> {
+        Arc::new(Self { frame, json: OnceLock::new(), written: Mutex::new(None) })
+    }
+
+    /// The receiver hears when the frame is on the wire, and gets an error if it is dropped first.
+    pub(crate) fn tracked(frame: Frame) -> (Arc<Self>, oneshot::Receiver<()>) {
+        let (envelope, (sender, written)) = (Self::new(frame), oneshot::channel());
+        *envelope.written.lock() = Some(sender);
+        (envelope, written)
+    }
+
+    pub(crate) fn mark_written(&self) {
+        if let Some(written) = self.written.lock().take() {
+            let _ = written.send(());
+        }
+    }
+
+    pub(crate) fn json(&self) -> &Bytes {
+        self.json.get_or_init(|| serde_json::to_vec(&self.frame).expect("a frame has only string keys").into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RouteId(pub(crate) u64);
+
+/// A route that is reached through the outbox, and so is bound whether or not anything is connected.
+pub struct DurableRoute {
+    pub name: Arc<str>,
+    /// `*` stands for every session but child sessions.
+    pub sessions: Vec<SessionId>,
+    /// Whether it gets users' messages and displayed tails too. A chat channel has shown those already.
+    pub mirrors: bool,
+    /// Rung when a row has been committed for it.
+    pub bell: Notify,
+}
+
+impl DurableRoute {
+    pub fn serves(&self, session: &SessionId) -> bool {
+        self.sessions.iter().any(|bound| bound == session || (&**bound == "*" && !session.is_child()))
+    }
+
+    pub(super) fn takes(&self, message: &Message) -> bool {
+        self.mirrors || (message.role != Role::User && message.reply_tail.is_none())
+    }
+}
