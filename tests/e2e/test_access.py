@@ -30,7 +30,9 @@ ENTRY = "POST /api/plugins/{}/entries/invoke?session={}"
 
 
 def statuses(host, token: str | None, routes: list[str]) -> dict[str, int]:
-    options = {"headers": bearer(token) if token else {}, "json": {"steps": [], "name": "sneaked"}}
+    # A refusal that leaves the body unread ends its connection, so none is used twice.
+    headers = {"Connection": "close", **(bearer(token) if token else {})}
+    options = {"headers": headers, "json": {"steps": [], "name": "sneaked"}}
     return {route: host.anonymous.request(*route.split(), **options).status_code for route in routes}
 
 
@@ -175,4 +177,4 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(prepare_host, 
     assert ("phone" in listing, "old" in listing, kept in listing) == (True, False, False)
     assert host.connect(token=kept).ready["session"] == "main"
     assert refusal_of_hello(host, revoked) == "unauthorized"
-    assert not any(kept.encode() in file.read_bytes() for file in host.data.rglob("*") if file.is_file())
+    assert not any(kept.encode() in content for content in host.stored_files().values())

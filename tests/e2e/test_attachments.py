@@ -5,7 +5,7 @@ from PIL import ExifTags, Image
 from support.client import only
 from support.model import call
 from support.paths import sample
-from support.pictures import GREEN, decoded, encoded, plain
+from support.pictures import GREEN, decoded, encoded, noise_png, plain
 from support.probe import probe, step
 
 MIB = 1024 * 1024
@@ -43,16 +43,19 @@ def test_a_tool_in_another_session_cannot_read_an_attachment(host):
     assert host.refusal(step("read_media", url=block["url"]), session="other")["error"] in ("not_found", "denied")
 
 
-def test_an_image_that_cannot_be_decoded_does_not_break_the_session(start_host, model):
+def test_an_image_of_too_many_pixels_is_refused_at_once(start_host):
     host = start_host({"upload": {"attachment_megapixels": 1}})
-    block = host.attach("huge.png", encoded(plain(size=(2000, 1000))))
-    client = host.connect()
 
-    outcomes = [client.turn(blocks=[block])[-1]["outcome"], client.turn()[-1]["outcome"]]
+    response = host.http.post("/api/media?session=main&name=huge.png", content=encoded(plain(size=(2000, 1000))))
 
-    assert outcomes == ["completed", "completed"]
-    assert model.latest.images == []
-    assert "huge.png" in model.latest.text
+    assert response.status_code == 413
+    assert "attachment_megapixels" in response.json()["error"]["message"]
+
+
+def test_an_image_that_cannot_be_decoded_is_refused_at_once(host):
+    response = host.http.post("/api/media?session=main&name=torn.png", content=noise_png(8)[:4000])
+
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid")
 
 
 def test_a_message_can_only_attach_stored_media(host, serve):
@@ -69,7 +72,7 @@ def test_attachments_are_bounded_one_by_one_and_by_the_day(start_host):
     host = start_host({"limits": {"artifact_mib": 1, "attachments_daily_mib": 2}})
 
     def post(content):
-        return host.http.post("/api/media", params={"session": "main", "name": "file.bin"}, content=content)
+        return host.http.post("/api/media?session=main&name=file.bin", content=content, headers={"Connection": "close"})
 
     too_large = post(bytes(MIB + 1))
     *accepted, one_too_many = (post(bytes([n]) * 900_000) for n in range(3))

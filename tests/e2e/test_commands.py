@@ -46,6 +46,15 @@ def test_check_fails_with_the_cause(empty):
     assert "missing.wasm" in missing.stderr
 
 
+def test_check_fails_for_a_plugin_that_needs_a_grant_it_does_not_ask_for(empty):
+    (empty.folder / "shy.wasm").write_bytes(handmade({"handlers": [{"kind": "input_slot", "name": "listen"}]}))
+
+    done = empty.cli("check", "shy.wasm", check=False)
+
+    assert done.returncode == 1
+    assert "conversation" in done.stderr
+
+
 @pytest.mark.parametrize("command", [["check"], ["install", "--yes"]], ids=lambda command: command[0])
 def test_a_description_cannot_move_the_cursor(empty, command):
     (empty.folder / "sly.wasm").write_bytes(handmade({**with_tools(), "description": "Harmless\x1b[2J\rreally"}))
@@ -123,7 +132,7 @@ def test_install_refuses_a_file_that_would_not_load(empty):
     assert list(empty.plugins.iterdir()) == []
 
 
-@pytest.mark.parametrize("leftover", ["file", "data", "grants"])
+@pytest.mark.parametrize("leftover", ["file", "data", "grant"])
 def test_install_does_not_hand_over_a_used_name_unless_told_to(empty, leftover):
     if leftover == "file":
         empty.add_plugin("probe", answering("old"))

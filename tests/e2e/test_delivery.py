@@ -1,6 +1,7 @@
 """Sends: their order, their history policy, and who gets them."""
 
 import json
+import resource
 
 import pytest
 
@@ -148,6 +149,23 @@ def test_a_row_that_a_client_has_seen_survives_a_crash_in_the_middle_of_the_call
 
     seen = only(client.frames, seq=...)
     assert host.connect(after=0).replay[: len(seen)] == seen
+
+
+def test_a_row_that_cannot_be_stored_fails_its_call_reaches_nobody_and_damages_nothing(prepare_host):
+    # Python ignores SIGXFSZ. Inheriting that turns a write past the file size limit into an error, as on a full disk.
+    host = prepare_host().start(restore_signals=False)
+    client = host.connect()
+    host.ok(send_text("Before"))
+
+    usual = resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    response = host.attempt(send_text("Lost"))
+    resource.prlimit(host.process.pid, resource.RLIMIT_FSIZE, usual)
+    host.ok(send_text("After"))
+
+    assert response.is_server_error
+    assert texts(host.drain(client)) == ["Before", "After"]
+    host.restart()
+    assert texts(host.connect().replay) == ["Before", "After"]
 
 
 def test_every_client_of_the_session_gets_the_delivery_and_no_other_does(host):

@@ -1,8 +1,10 @@
 """Plugins that do not load, and changes to files, grants and settings while the host runs."""
 
+import stat
+
 import pytest
 
-from support.handmade import answering, handmade, with_tools
+from support.handmade import answering, handmade, with_assets, with_tools
 from support.paths import built
 from support.probe import step
 from support.waiting import eventually
@@ -19,13 +21,14 @@ def answer_of(host, plugin: str = "changing"):
     ("content", "cause"),
     [
         pytest.param(b"just some text", "WebAssembly", id="not wasm"),
-        pytest.param(answering(1)[:300], "WebAssembly", id="cut off"),
+        pytest.param(answering(1)[:300], "partly copied", id="cut off"),
         pytest.param(CORE_MODULE, "component", id="core module"),
         pytest.param(EMPTY_COMPONENT, "cattery:plugin", id="not a plugin"),
         pytest.param(handmade(with_tools(), abi="2.0.0"), "2.0.0", id="newer ABI"),
         pytest.param(handmade({"no": "handlers"}), "handlers", id="bad manifest"),
         pytest.param(handmade(with_tools(**{"bad name!": {}})), "bad name!", id="bad tool name"),
         pytest.param(handmade(with_tools(odd={"type": 5})), "schema", id="bad schema"),
+        pytest.param(with_assets(answering(1), {"../outside.txt": b""}), "outside.txt", id="asset outside"),
     ],
 )
 def test_a_bad_file_is_listed_with_the_cause_and_the_others_load(start_host, content, cause):
@@ -164,3 +167,14 @@ def test_a_plugin_is_switched_off_and_on(host, model):
 
     assert host.attempt().status_code == 200
     host.log.wait_for("lifecycle start", count=2)
+
+
+def test_compiled_code_is_private_and_never_taken_as_a_plugin(start_host, tmp_path):
+    cache = tmp_path / "cache"
+    host = start_host(plugins={"changing": answering(1)}, env={"CATTERY_CACHE": str(cache)})
+    [compiled] = [file for file in cache.rglob("*") if file.is_file()]
+
+    host.add_plugin("precompiled", compiled.read_bytes())
+
+    assert eventually(lambda: host.plugin("precompiled"))["state"] == "failed"
+    assert stat.S_IMODE(compiled.parent.stat().st_mode) == 0o700

@@ -18,8 +18,7 @@ def store(host, name: str, content: bytes, **keys) -> dict:
 
 
 def copies_on_disk(host, content: bytes) -> int:
-    files = [file for file in host.data.rglob("*") if file.is_file() and not file.is_relative_to(host.workspace())]
-    return sum(file.stat().st_size == len(content) and file.read_bytes() == content for file in files)
+    return sum(stored == content for file, stored in host.stored_files().items() if file.parent != host.workspace())
 
 
 def test_equal_bytes_are_stored_once_under_ids_that_do_not_come_from_them(start_host):

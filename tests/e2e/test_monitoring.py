@@ -25,7 +25,7 @@ def test_metrics_count_the_calls_time_traps_and_refusals_of_each_plugin(start_ho
     host.run(step("history"), step("history"))
 
     assert total(host, "calls_total", "echo") == 3
-    assert total(host, "seconds_total", "echo") > 0
+    assert total(host, "seconds_sum", "echo") > 0
     assert (total(host, "traps_total"), total(host, "traps_total", "echo")) == (1, 0)
     assert total(host, "refusals_total") == 2
 

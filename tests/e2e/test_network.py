@@ -106,3 +106,11 @@ def test_a_silent_server_is_given_up_on(start_host, checkpoint):
     host = start_host(grants={**checkpoint.grants, "limits": {"http_timeout_ms": 200}})
 
     assert "http_timeout_ms" in host.refusal(checkpoint.step)["message"]
+
+
+def test_open_requests_are_bounded(start_host, checkpoint, meanwhile):
+    host = start_host(grants={**checkpoint.grants, "limits": {"http_requests": 1}})
+    meanwhile(host.ok, checkpoint.step)
+    checkpoint.wait_until_reached()
+
+    assert "http_requests" in host.refusal(checkpoint.step)["message"]

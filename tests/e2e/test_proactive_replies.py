@@ -4,7 +4,7 @@ import pytest
 
 from support.client import only, texts
 from support.model import call, say
-from support.probe import probe, push
+from support.probe import probe, push, step
 from support.waiting import Gate, eventually
 
 NO_GAP = {"push": {"gap_ms": 1}}
@@ -111,7 +111,7 @@ def test_a_push_that_waited_too_long_counts_as_read(start_host, model):
     host = start_host({"push": {"gap_ms": 1, "wait_ms": 100}})
     client, gate = busy(host, model)
 
-    host.ok(respond("Stale news"), {"op": "sleep", "ms": 200})
+    host.ok(respond("Stale news"), step("sleep", ms=200))
     gate.open()
     client.expect("reply_end")
     host.drain(client)

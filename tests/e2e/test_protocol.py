@@ -134,7 +134,7 @@ def test_a_bad_session_id_is_refused(host, session):
 def test_any_other_session_id_is_only_a_name(host, session):
     host.ok(step("write_file", path="/artifacts/mark", text="x"), send_text("Here"), session=session)
 
-    assert texts(host.history(session)["rows"]) == ["Here"]
+    assert [row["fallback_text"] for row in host.history(session)["rows"]] == ["Here"]
     assert [mark.is_relative_to(host.data) for mark in host.folder.parent.rglob("mark")] == [True]
     assert not list(host.folder.parent.rglob("outside"))
 

@@ -6,7 +6,7 @@ from support.client import only
 from support.model import call, say
 from support.pictures import noise_png
 from support.probe import image, probe, register, step
-from support.tails import receipts, settled
+from support.tails import outcome_of_kept, receipts, settled
 from support.waiting import Gate, eventually
 
 REGISTERED = {"status": "registered"}
@@ -94,6 +94,15 @@ def test_the_bytes_of_a_sent_tail_count_until_it_is(start_host, model, release):
     assert eventually(lambda: try_one(second) == [REGISTERED])
 
 
+def test_calls_of_an_open_reply_past_the_scope_limit_cannot_register(start_host, model):
+    host = start_host({"reply_tail": {"scopes": 2}})
+    model.script(call(*(probe(register()) for _ in range(3))))
+
+    host.connect().turn()
+
+    assert [receipts(model, n) for n in range(3)] == [[REGISTERED], [REGISTERED], [FULL]]
+
+
 def test_scopes_of_closed_replies_make_room_for_new_ones(start_host, model):
     host = start_host({"reply_tail": {"scopes": 2, "receipts": 2}})
     client = host.connect()
@@ -146,9 +155,15 @@ def stall(host, model):
     return client
 
 
-def status_of(host, registration_id):
-    receipt = host.ok(step("tail_status", registration_id=registration_id, kept=True))
-    return receipt["status"], receipt.get("reason")
+@pytest.fixture
+def mid_write(start_host, model):
+    """A host that reports its write of the first tail as under way, and the client that holds it up."""
+    config = {"reply_tail": {"submission_ms": 60_000}, "limits": {"backlog_mib": 64}}
+    host = start_host(config, plugins={"probe": "resident"})
+    client = stall(host, model)
+    status = step("tail_status", registration_id="first", kept=True)
+    eventually(lambda: host.ok(status) == {"status": "uncertain", "reason": "submission_in_progress"})
+    return host, client
 
 
 def test_a_stalled_write_ends_at_the_deadline_and_closes_the_connection(start_host, model):
@@ -157,8 +172,8 @@ def test_a_stalled_write_ends_at_the_deadline_and_closes_the_connection(start_ho
 
     client = stall(host, model)
 
-    assert settled(host, "first") == ("uncertain", "submission_timeout")
-    assert settled(host, "second")[0] == "cancelled"
+    assert outcome_of_kept(host, "first") == ("uncertain", "submission_timeout")
+    assert outcome_of_kept(host, "second")[0] == "cancelled"
     assert host.ok(register("first", kept=True))["reason"] == "submission_timeout"
     client.resume_reading()
     client.wait_closed()
@@ -166,24 +181,29 @@ def test_a_stalled_write_ends_at_the_deadline_and_closes_the_connection(start_ho
     assert only(later.replay + host.drain(later), reply_tail=...) == []
 
 
-def test_a_tail_is_uncertain_while_it_is_written_and_submitted_if_the_client_catches_up(start_host, model):
-    config = {"reply_tail": {"submission_ms": 60_000}, "limits": {"backlog_mib": 64}}
-    host = start_host(config, plugins={"probe": "resident"})
-    client = stall(host, model)
-    eventually(lambda: status_of(host, "first") == ("uncertain", "submission_in_progress"))
+def test_a_tail_is_uncertain_while_it_is_written_and_submitted_if_the_client_catches_up(mid_write):
+    host, client = mid_write
 
     client.resume_reading()
 
-    assert settled(host, "first") == settled(host, "second") == ("submitted", None)
+    assert outcome_of_kept(host, "first") == outcome_of_kept(host, "second") == ("submitted", None)
 
 
-def test_a_connection_that_breaks_during_the_write_ends_the_submission(start_host, model):
-    config = {"reply_tail": {"submission_ms": 60_000}, "limits": {"backlog_mib": 64}}
-    host = start_host(config, plugins={"probe": "resident"})
-    client = stall(host, model)
-    eventually(lambda: status_of(host, "first") == ("uncertain", "submission_in_progress"))
+def test_a_connection_that_breaks_during_the_write_ends_the_submission(mid_write):
+    host, client = mid_write
 
     client.drop()
 
-    assert settled(host, "first") in [("failed", "transport_failed"), ("uncertain", "submission_interrupted")]
-    assert settled(host, "second")[0] != "submitted"
+    assert outcome_of_kept(host, "first") == ("failed", "transport_failed")
+    assert outcome_of_kept(host, "second") == ("failed", "connection_changed")
+
+
+def test_a_retry_during_the_write_leaves_the_tail_uncertain_and_closes_the_connection(mid_write):
+    host, client = mid_write
+
+    host.connect().send("retry")
+
+    assert outcome_of_kept(host, "first") == ("uncertain", "submission_interrupted")
+    assert outcome_of_kept(host, "second")[0] == "cancelled"
+    client.resume_reading()
+    client.wait_closed()

@@ -9,7 +9,7 @@ from support.model import call, refuse, say, tool
 from support.paths import sample
 from support.pictures import noise_png
 from support.probe import image, probe, push, register, results_in, step, text, values
-from support.tails import receipts, settled
+from support.tails import outcome_of_kept, receipts, settled
 from support.waiting import Gate
 
 UNSUPPORTED = {"supported": False}
@@ -346,7 +346,7 @@ def test_a_reply_kept_past_its_end_can_only_be_asked_about(start_host, model):
     host = start_host(plugins={"probe": "resident"})
     model.script(call(probe(register(), step("keep_reply"))))
     host.connect().turn()
-    assert settled(host) == ("submitted", None)
+    assert outcome_of_kept(host) == ("submitted", None)
 
     asked, cancelled = (step(op, registration_id="sticker", kept=True) for op in ("tail_status", "cancel_tail"))
     status, cancel, again, late = values(host.run(asked, cancelled, register(kept=True), register("late", kept=True)))

@@ -12,7 +12,7 @@ from support.client import Client
 from support.host import http_client
 from support.model import call, say
 from support.paths import sample
-from support.probe import probe, register
+from support.probe import probe, register, step
 from support.process import Process
 from support.server import free_port
 from support.waiting import Gate, eventually
@@ -108,13 +108,13 @@ def test_without_the_public_url_the_refusal_names_it(host, proxy):
     assert "public_url" in response.json()["error"]["message"]
 
 
-def test_webhooks_link_to_media_by_the_public_url(start_host, serve):
+def test_fallback_text_links_to_media_by_the_public_url(start_host, serve):
     receiver = serve()
     webhook = {"url": receiver.url, "secret_env": "HOOK_SECRET", "sessions": ["main"]}
     host = start_host(
         {"public_url": PUBLIC_URL, "webhooks": {"ops": webhook}}, env={"HOOK_SECRET": "whsec_" + "A" * 32}
     )
 
-    url = host.ok({"op": "send_image", "source": "red.png"})["url"]
+    url = host.ok(step("send_image", source="red.png"))["url"]
 
-    assert receiver.requests[0].json["data"]["blocks"][0]["url"] == PUBLIC_URL + url
+    assert PUBLIC_URL + url in receiver.requests[0].json["data"]["fallback_text"]

@@ -45,6 +45,13 @@ def test_the_memory_limit_is_on_by_default(host):
     assert host.attempt(step("hog")).json()["error"]["code"] == "memory_limit"
 
 
+def test_all_instances_together_have_a_memory_limit(start_host):
+    host = start_host({"limits": {"total_memory_mib": 32}})
+
+    assert "total_memory_mib" in host.attempt(step("hog")).json()["error"]["message"]
+    assert host.ok(ALIVE) == "alive"
+
+
 def test_waiting_for_the_network_is_not_cpu_time_but_has_a_deadline(start_host, checkpoint):
     host = start_host(grants={**checkpoint.grants, "limits": {"cpu_ms": 100, "deadline_ms": 500}})
 

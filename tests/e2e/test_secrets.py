@@ -148,6 +148,6 @@ def test_no_credential_is_shown_logged_or_stored(with_secret, serve, model):
     pages = [host.http.get(path).text for path in ("/metrics", "/api/plugins", "/api/sessions/main/export")]
     host.stop()
     host.log.wait_closed()
-    files = [file.read_bytes().decode("latin-1") for file in host.data.rglob("*") if file.is_file()]
+    files = [content.decode("latin-1") for content in host.stored_files().values()]
     everything = "".join([json.dumps(frames), host.log.text, host.process.stdout.text, *pages, *files])
     assert [credential for credential in (SECRET, MODEL_KEY, host.token) if credential in everything] == []

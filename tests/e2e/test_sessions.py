@@ -85,7 +85,7 @@ def test_deleting_a_session_removes_all_that_was_kept_for_it_and_nothing_else(st
     assert session_ids(host) == ["other"]
     assert [host.anonymous.get(url).status_code for url in (attached["url"], own)] == [404, 404]
     assert host.media(same_bytes) == sample("tone.wav")
-    eventually(lambda: not any(file.read_bytes() == b"Dear diary" for file in host.data.rglob("*") if file.is_file()))
+    eventually(lambda: b"Dear diary" not in host.stored_files().values())
     assert host.connect().replay == []
     leftovers = [step("kv_get", key="k"), step("cancel_schedule", id="later"), step("kv_get", key="k", shared=True)]
     assert [result["ok"] for result in host.run(*leftovers)] == [None, False, "shared"]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.client import only, texts
+from support.handmade import handmade
 from support.model import call, say
 from support.probe import probe, push, send_text, step, values
 
@@ -127,6 +128,18 @@ def test_a_slot_that_fails_is_reported_and_skipped(start_host):
     assert turn[-1]["outcome"] == "completed"
     assert report(client, "output_hidden") == []
     assert host.log.wait_for("probe", "input")
+
+
+def test_an_output_slot_is_given_the_text_of_the_reply(start_host, model):
+    manifest = {"handlers": [{"kind": "output_slot", "name": "quote"}], "grants": GRANT}
+    host = start_host({"plugins": {"parrot": GRANT}}, plugins={"parrot": handmade(manifest, complain=True)})
+    model.script(say("The ", "answer"))
+
+    host.connect().turn("The question")
+
+    line = host.log.wait_for("parrot", "user_text")
+    given = json.loads(line[line.index("{") : line.rindex("}") + 1])
+    assert given == {"text": "The answer", "user_text": "The question", "outcome": "completed"}
 
 
 def test_slots_are_skipped_without_the_grant(start_host):

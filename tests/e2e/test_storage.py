@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.handmade import with_assets
+from support.paths import built
 from support.probe import step, values
 
 MIB = 1024 * 1024
@@ -111,3 +113,13 @@ def test_a_mount_is_writable_only_if_granted_so(start_host, tmp_path):
     assert (tmp_path / "photos/list.txt").read_text() == "original"
     assert (tmp_path / "outbox/letter.txt").read_text() == "written"
     assert (tmp_path / "outbox/endless").stat().st_size < 2 * MIB
+
+
+def test_assets_travel_in_the_file_and_can_be_read_and_sent_but_not_changed(start_host):
+    host = start_host(plugins={"probe": with_assets(built("probe").read_bytes(), {"poems/cat.txt": b"Miaow"})})
+    path = "/assets/poems/cat.txt"
+
+    host.refusal(step("write_file", path=path, text="Woof"))
+
+    assert host.ok(step("read_file", path=path)) == "Miaow"
+    assert host.media(host.ok(step("send_file", source=path))["url"]) == b"Miaow"

@@ -129,6 +129,10 @@ def test_too_many_bytes_are_refused(start_host):
     assert "source_mib" in refusal["message"]
 
 
+def test_a_jpeg_past_the_output_limit_is_refused(start_host):
+    assert "output_mib" in refused(start_host({"upload": {"output_mib": 1}}), noise_png(6000))["message"]
+
+
 def test_heic_is_refused_by_name(host):
     header = struct.pack(">I4s4sI8s", 24, b"ftyp", b"heic", 0, b"mif1heic")
 

@@ -5,7 +5,8 @@ import base64
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from support.probe import send_text, step, values
+from support.model import call
+from support.probe import probe, register, send_text, step, values
 from support.server import Response, free_port
 from support.waiting import Gate, eventually
 
@@ -87,6 +88,20 @@ def test_the_reply_of_the_model_goes_out_too(hooked, serve):
 
     index = receiver.requests.find(lambda request: request.json["data"]["role"] == "assistant", "the reply")
     assert receiver.requests[index].json["data"]["reply_id"] == reply["reply_id"]
+
+
+def test_a_tail_goes_out_only_once_it_was_displayed(hooked, serve, model):
+    receiver = serve()
+    host = hooked(receiver.url)
+    model.script(call(probe(register("ignored"), register("displayed"))))
+    client = host.connect()
+    client.turn()
+
+    _, second = (client.expect(reply_tail=...) for _ in range(2))
+    client.send("tail_displayed", delivery_id=second["delivery_id"])
+
+    index = receiver.requests.find(lambda request: "reply_tail" in request.json["data"], "a tail")
+    assert receiver.requests[index].json["data"]["delivery_id"] == second["delivery_id"]
 
 
 def test_a_block_that_the_receiver_cannot_show_becomes_text(hooked, serve):

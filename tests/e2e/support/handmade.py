@@ -1,6 +1,8 @@
 """Plugins written in WebAssembly text, for manifests that no SDK would produce."""
 
+import io
 import json
+import tarfile
 from typing import Any
 
 from wasmtime import wat2wasm
@@ -20,10 +22,12 @@ TEMPLATE = """
   (core module $guest
     (memory (export "memory") 4)
     (data (i32.const 0) "{memory}")
-    ;; Nothing reads the arguments, so they may all land in one place.
-    (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 65536)
+    (global $free (mut i32) (i32.const 65536))
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32)
+      global.get $free
+      (global.set $free (i32.add (global.get $free) (local.get 3))))
     (func (export "describe") (result i32) i32.const 0)
-    (func (export "handle") (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32) (result i32) i32.const 8))
+    (func (export "handle") (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32) (result i32) {handle} i32.const 8))
   (core instance $guest (instantiate $guest))
   (alias core export $guest "memory" (core memory $memory))
   (alias core export $guest "realloc" (core func $realloc))
@@ -40,15 +44,21 @@ TEMPLATE = """
   (export "cattery:plugin/handlers@{abi}" (instance $handlers)))
 """
 HEADER_BYTES = 28
+# Turns the prepared result into the error `failed`, with the input as its message.
+COMPLAIN = """
+    (i32.store (i32.const 8) (i32.const 1)) (i32.store (i32.const 12) (i32.const 5))
+    (i32.store (i32.const 16) (local.get 4)) (i32.store (i32.const 20) (local.get 5))
+"""
 
 
-def handmade(manifest: Any, result: Any = None, abi: str = "1.0.0") -> bytes:
-    """A plugin with this manifest, whose handlers all return `result`."""
+def handmade(manifest: Any, result: Any = None, abi: str = "1.0.0", complain: bool = False) -> bytes:
+    """A plugin with this manifest, whose handlers all return `result`, or `complain` by failing with their input."""
     described, returned = json.dumps(manifest).encode(), json.dumps(result).encode()
     # The return value of `describe`, then that of `handle`: the `ok` case, a string and an empty list.
     words = [HEADER_BYTES, len(described), 0, HEADER_BYTES + len(described), len(returned), 0, 0]
     memory = b"".join(word.to_bytes(4, "little") for word in words) + described + returned
-    return bytes(wat2wasm(TEMPLATE.format(abi=abi, memory="".join(f"\\{byte:02x}" for byte in memory))))
+    escaped = "".join(f"\\{byte:02x}" for byte in memory)
+    return bytes(wat2wasm(TEMPLATE.format(abi=abi, memory=escaped, handle=COMPLAIN if complain else "")))
 
 
 def with_tools(**schemas: dict) -> dict:
@@ -62,3 +72,16 @@ def with_tools(**schemas: dict) -> dict:
 def answering(result: Any) -> bytes:
     """A plugin whose one tool, `answer`, returns `result`."""
     return handmade(with_tools(answer={"type": "object"}), result)
+
+
+def with_assets(component: bytes, files: dict[str, bytes]) -> bytes:
+    """The component with these files in the custom section that holds assets."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    section = b"\x0ecattery-assets" + archive.getvalue()
+    size = bytes(len(section) >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21)) + b"\0"
+    return component + b"\0" + size + section

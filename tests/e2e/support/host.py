@@ -1,5 +1,6 @@
 """A real host, in a folder of its own."""
 
+import contextlib
 import os
 import re
 import secrets
@@ -79,6 +80,14 @@ class Host:
 
     def workspace(self, plugin: str = "probe") -> Path:
         return self.data / "plugins" / plugin
+
+    def stored_files(self) -> dict[Path, bytes]:
+        """The content of the data folder, which the host may be tidying meanwhile."""
+        contents = {}
+        for file in self.data.rglob("*"):
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                contents[file] = file.read_bytes()
+        return contents
 
     def add_samples(self, plugin: str = "probe") -> None:
         shutil.copytree(SAMPLES, self.workspace(plugin), dirs_exist_ok=True)

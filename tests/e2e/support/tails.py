@@ -2,7 +2,8 @@
 
 from .host import Host
 from .model import Model
-from .probe import results_in, values
+from .probe import results_in, step, values
+from .waiting import eventually
 
 
 def receipts(model: Model, call: int = -1) -> list[dict]:
@@ -15,3 +16,14 @@ def settled(host: Host, registration_id: str = "sticker") -> tuple[str, str | No
     """The final status and reason of a registration, once the probe has heard of it."""
     receipt = host.log.json_after("event tail_settled", f'"{registration_id}"')
     return receipt["status"], receipt.get("reason")
+
+
+def outcome_of_kept(host: Host, registration_id: str = "sticker") -> tuple[str, str | None]:
+    """The same from the resident probe, which has no event handler but can ask with the reply that it kept."""
+
+    def outcome() -> tuple[str, str | None] | None:
+        receipt = host.ok(step("tail_status", registration_id=registration_id, kept=True))
+        under_way = receipt["status"] == "registered" or receipt.get("reason") == "submission_in_progress"
+        return None if under_way else (receipt["status"], receipt.get("reason"))
+
+    return eventually(outcome)
