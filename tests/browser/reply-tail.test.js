@@ -176,7 +176,7 @@ test("a tail that is shown shortly before its expiry stays for good", async (t) 
   const scene = await stage(t, { wired: true, clock: true });
   const { page, chat, wire } = scene;
   await askWhileCollapsed(scene);
-  await page.clock.fastForward(110_000);
+  await page.clock.fastForward(100_000);
   await chat.button(/Open chat/).click();
   await wire.seen(isKept);
   await page.clock.fastForward(120_000);

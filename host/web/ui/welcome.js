@@ -5,13 +5,16 @@ import { logo } from "./icons.js";
 
 /** @import { Commands } from "./commands.js" */
 
+/** The rest of a description is usually advice to the model. @param {string} text */
+const firstSentence = (text) => text.split(/(?<=[.!?])\s(?=\p{Lu})/u, 1)[0];
+
 /** @param {Commands} commands @param {(message: string) => void} onPick */
 export function welcome(commands, onPick) {
   const examples = commands.sample(6).map((tool) => {
     const message = commands.messageFor(tool);
     const content = [
       h("span", { class: "source" }, tool.plugin),
-      h("span", { class: "about" }, tool.description),
+      h("span", { class: "about" }, firstSentence(tool.description)),
       h("code", {}, message),
     ];
     return h("li", {}, h("button", { type: "button", onclick: () => onPick(message) }, content));
