@@ -19,7 +19,10 @@ async function build(tools, out) {
   const bundled = await bundle(createRequire(join(tools, "package.json"))("esbuild"), entry, versions);
 
   const [component, stamp] = [join(SCRATCH, "component.wasm"), join(SCRATCH, "component.stamp")];
-  const inputs = [join(WIT, "plugin.wit"), join(SDK, "tools.json"), join(SDK, "driver/component.js")];
+  const inputs = [
+    join(WIT, "plugin.wit"),
+    ...["tools.json", "driver/component.js", "driver/splicer.js"].map((file) => join(SDK, file)),
+  ];
   const digest = inputs.reduce((hash, file) => hash.update(readFileSync(file)), createHash("sha256"));
   const wanted = digest.update(bundled.code).digest("hex");
   if (!existsSync(component) || !existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { BUNDLE, rewriteStack } from "../src/runtime/frames.js";
 import { BuildError, SCRATCH, WIT } from "./project.js";
+import { mendSplicer } from "./splicer.js";
 
 /** The versions of the ABI, and of the WASI interfaces whose WIT the pinned jco carries. */
 export function interfaceVersions() {
@@ -30,25 +31,13 @@ export async function makeComponent(tools, { code, interfaces, usesFetch, table 
   const { _setPreopens } = await load("preview2-shim/dist/nodejs/filesystem.js");
   const { maybeWindowsPath } = await load("componentize-js/src/platform.js");
   _setPreopens({ [maybeWindowsPath(wit)]: wit });
-  reserveMemory((await load("componentize-js/lib/spidermonkey-embedding-splicer.js")).splicer);
+  mendSplicer((await load("componentize-js/lib/spidermonkey-embedding-splicer.js")).splicer);
   const { componentize } = await load("componentize-js/src/componentize.js");
   const disableFeatures = usesFetch ? ["fetch-event"] : ["fetch-event", "http"];
   try {
     return (await componentize({ sourcePath, witPath: wit, worldName: "guest", disableFeatures })).component;
   } catch (error) {
     throw new BuildError(explain(error.message, table));
-  }
-}
-
-/**
- * The splicer is WebAssembly that grows its memory in thousands of steps, and V8 collects garbage at each.
- * One large input makes it grow once, which takes the step from ten seconds to two.
- */
-function reserveMemory(splicer) {
-  try {
-    splicer.stubWasi(new Uint8Array(600 << 20), [], undefined, "/absent", "guest");
-  } catch {
-    // It fails on the absent WIT, before it reads the input, and keeps the memory.
   }
 }
 

@@ -21,6 +21,7 @@ declare module "cattery:plugin/reply-tail" {
   export class HostReply {
     private constructor();
     private opaque: never;
+    [Symbol.dispose](): void;
   }
   export interface TailReceipt {
     status: "registered" | "submitted" | "cancelled" | "failed" | "uncertain";

@@ -39,8 +39,20 @@ export const replyTail = {
   cancel: (reply, registrationId) => lift(call(() => host.cancelTail(checked(reply), registrationId))),
 };
 
+const released = new WeakSet();
+
+/**
+ * Gives the right back when its call ends. The engine never would, and a resident plugin would run out of handles.
+ * @param {HostReply} reply
+ */
+export function release(reply) {
+  released.add(reply);
+  reply[Symbol.dispose]();
+}
+
 /** @param {HostReply} reply */
 function checked(reply) {
+  if (released.has(reply)) throw new TypeError("this hostReply belongs to a call that has ended");
   if (reply == null) throw new TypeError("this call has no ctx.hostReply; test for it first");
   return reply;
 }

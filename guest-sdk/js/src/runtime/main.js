@@ -3,6 +3,7 @@
 import { makeContext } from "../context.js";
 import { HostError, ToolError } from "../errors.js";
 import { declared, manifest } from "../manifest.js";
+import { release } from "../reply-tail.js";
 import { lowerResult } from "../results.js";
 import { wake } from "./snapshot.js";
 import { watchingTimers } from "./timers.js";
@@ -29,6 +30,8 @@ export const handlers = {
       return { tag: "ok", val: lowerResult(result) };
     } catch (error) {
       return { tag: "err", val: report(error) };
+    } finally {
+      if (reply) release(reply);
     }
   },
 };
