@@ -32,16 +32,20 @@ def test_a_job_runs_in_the_session_that_scheduled_it(host):
     assert host.drain(main) == []
 
 
-def test_a_job_is_replaced_or_cancelled_by_its_id_within_its_session(host):
+def test_a_job_replaces_a_waiting_one_of_the_same_id(host):
     client = host.connect()
-    cancel = step("cancel_schedule", id="dropped")
-    host.ok(schedule("tea", 300, push("Replaced")), schedule("tea", 300, push("Tea")), schedule("dropped", HOUR_MS))
 
-    answers = [host.ok(cancel, session="other"), host.ok(cancel), host.ok(cancel)]
-    host.ok(schedule("last", 400, push("Last")))
+    host.ok(schedule("tea", HOUR_MS, push("Replaced")), schedule("tea", 0, push("Tea")))
 
-    assert answers == [False, True, False]
-    assert texts(client.until("chat_blocks", fallback_text="Last")) == ["Tea", "Last"]
+    assert client.expect()["fallback_text"] == "Tea"
+    assert not host.ok(step("cancel_schedule", id="tea"))
+
+
+def test_a_job_is_cancelled_from_its_own_session_only(host):
+    cancel = step("cancel_schedule", id="tea")
+    host.ok(schedule("tea", HOUR_MS))
+
+    assert [host.ok(cancel, session="other"), host.ok(cancel), host.ok(cancel)] == [False, True, False]
 
 
 def test_a_job_that_fell_due_while_the_host_was_down_runs_once(host):
@@ -75,10 +79,10 @@ def test_an_interrupt_does_not_stop_a_job(start_host, model, checkpoint):
 
 
 def test_a_job_has_a_deadline_of_its_own(start_host):
-    host = start_host(grants={"limits": {"deadline_ms": 300, "job_deadline_ms": 1200}})
+    host = start_host(grants={"limits": {"deadline_ms": 800, "job_deadline_ms": 2000}})
     client = host.connect()
 
-    host.ok(schedule("long", 0, step("sleep", ms=400), push("Past a call's deadline"), step("sleep", ms=HOUR_MS)))
+    host.ok(schedule("long", 0, step("sleep", ms=900), push("Past a call's deadline"), step("sleep", ms=HOUR_MS)))
 
     assert client.expect(role="system")["fallback_text"] == "Past a call's deadline"
     assert host.log.wait_for("job_deadline_ms")

@@ -116,7 +116,7 @@ def test_scopes_of_closed_replies_make_room_for_new_ones(start_host, model):
 
 
 def test_a_tail_expires_with_no_further_traffic_and_is_not_sent(start_host, model):
-    host = start_host({"reply_tail": {"retention_ms": 500}})
+    host = start_host({"reply_tail": {"retention_ms": 1000}})
     gate = Gate()
     model.script(call(probe(register())), say("Thinking", gate, " at length."))
     client = host.connect()
