@@ -1,0 +1,197 @@
+"""SIGKILL at seeded random moments, under every kind of work that writes."""
+
+import contextlib
+import itertools
+import random
+import re
+import sqlite3
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+
+import httpx
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from support.client import Client, only, texts
+from support.host import Host
+from support.model import Events, Prompt, call, say
+from support.pictures import noise_png
+from support.probe import probe, push, register, send_text, step
+from support.waiting import PATIENCE, Inbox, eventually
+
+KILLS_PER_SESSION = 5
+CONFIG = {"push": {"gap_ms": 1}, "limits": {"replies_per_minute": 10_000, "replies_per_day": 10_000}}
+NUMBERS = itertools.count()
+
+
+def unique(kind: str) -> str:
+    return f"{kind} #{next(NUMBERS)}."
+
+
+def answer(prompt: Prompt) -> Events:
+    if prompt.roles[-1] == "tool":
+        return say(unique("reply"), " And", " so", " on.")
+    hidden = send_text(unique("hidden"), visible=False, write_history=True)
+    return call(probe(send_text(unique("send")), hidden), probe(register()), text=unique("preface"))
+
+
+def numbered(frames: list[dict]) -> list[dict]:
+    return [frame for frame in frames if "seq" in frame]
+
+
+def attempt_of(frame: dict) -> tuple:
+    owner = frame.get("reply_tail", frame)
+    return owner.get("reply_id"), owner.get("attempt")
+
+
+class Witness:
+    """Works in one session, and remembers what the host has confirmed there."""
+
+    def __init__(self, host: Host, session: str, seed: float):
+        self.host, self.session, self.random = host, session, random.Random(seed)
+        self.client = host.connect(session)
+        self.confirmed: list[str] = []
+        self.jobs: list[str] = []
+        self.displayed: set[str] = set()
+        self.last_said = ""
+
+    def display_tails(self) -> None:
+        for tail in only(self.client.frames, reply_tail=..., seq=None):
+            if tail["delivery_id"] not in self.displayed:
+                self.displayed.add(tail["delivery_id"])
+                self.client.send("tail_displayed", delivery_id=tail["delivery_id"])
+
+    def talk(self) -> None:
+        self.last_said = unique("user")
+        self.client.say(self.last_said, client_id=self.last_said)
+        self.client.expect(client_id=self.last_said)
+        reply = self.client.expect("reply_start", cause="user")["reply_id"]
+        self.display_tails()
+        if interjection := self.random.choice([None, None, "retry", "interrupt"]):
+            time.sleep(self.random.uniform(0, 0.03))
+            self.client.send(interjection)
+        self.client.expect("reply_end", reply_id=reply)
+        time.sleep(self.random.uniform(0, 0.02))
+        self.display_tails()
+
+    def deliver(self) -> None:
+        sent, pushed, job, content = map(unique, ["direct", "push", "job", "file"])
+        self.host.ok(
+            send_text(sent),
+            step("write_file", path=f"/data/{self.session}.txt", text=content, times=2000),
+            step("send_file", source=f"/data/{self.session}.txt"),
+            push(pushed, ai=self.random.choice(["blind", "read", "respond"])),
+            step("schedule", id=job, in_ms=self.random.randrange(100), steps=[push(job)]),
+            session=self.session,
+        )
+        self.confirmed += [sent, pushed]
+        self.jobs.append(job)
+        time.sleep(self.random.uniform(0, 0.05))
+
+    def attach(self) -> None:
+        self.host.attach("noise.png", noise_png(2, next(NUMBERS)), self.session)
+        time.sleep(self.random.uniform(0, 0.1))
+
+    def rejoin(self) -> None:
+        """Checks that the restarted host tells the same story, both from the start and from where it broke off."""
+        self.client.wait_closed()
+        self.client.close()
+        seen, epoch = numbered(self.client.frames), self.client.ready["epoch"]
+        last = seen[-1]["seq"] if seen else 0
+        with contextlib.closing(self.host.connect(self.session, after=last, epoch=epoch)) as resumed:
+            self.client = self.host.connect(self.session, after=0)
+        replay = self.client.replay
+
+        for frames in (seen, replay):
+            assert [frame["seq"] for frame in frames] == sorted({frame["seq"] for frame in frames})
+        retracted = {attempt_of(frame) for frame in only(replay, "retract")}
+        standing = [frame for frame in seen if frame["type"] == "retract" or attempt_of(frame) not in retracted]
+        assert replay[: len(standing) + len(resumed.replay)] == standing + resumed.replay
+        assert len({frame["delivery_id"] for frame in only(replay)}) == len(only(replay))
+        # A job that a crash cuts short runs again, so only its pushes may be repeated.
+        marks = Counter(re.findall(r"\w+ #\d+\.", " ".join(texts(replay))))
+        assert [mark for mark, count in marks.items() if count > 1 and not mark.startswith("job")] == []
+        assert [mark for mark in self.confirmed if mark not in marks] == []
+        if self.last_said:
+            # A client cannot know whether its last message arrived, and sends it again.
+            self.client.say(self.last_said, client_id=self.last_said)
+            self.confirmed.append(self.last_said)
+            self.last_said = ""
+        ask_and_finish(self.client)
+
+    def finish(self) -> None:
+        """Checks that every accepted job has run, and that all media in history is served."""
+        eventually(lambda: set(self.jobs) <= set(texts(self.client.frames)))
+        with contextlib.closing(self.host.connect(self.session, after=0)) as client:
+            for block in (block for frame in only(client.replay) for block in frame["blocks"] if "url" in block):
+                content = self.host.media(block["url"])
+                assert len(content) == block.get("size", len(content)) > 0
+        self.client.close()
+
+
+def ask_and_finish(client: Client) -> None:
+    """One whole turn, up to its displayed tail."""
+    text = unique("user")
+    client.say(text, client_id=text)
+    client.expect(client_id=text)
+    reply = client.expect("reply_start", cause="user")["reply_id"]
+    assert client.expect("reply_end", reply_id=reply)["outcome"] == "completed"
+    tail = client.expect(reply_tail=..., seq=None)["delivery_id"]
+    client.send("tail_displayed", delivery_id=tail)
+    client.expect(delivery_id=tail, seq=...)
+
+
+def check_storage(host: Host) -> None:
+    """Reads beside the running host, so that recovering the database is the host's work."""
+    with contextlib.closing(sqlite3.connect(f"{(host.data / 'cattery.db').as_uri()}?mode=ro", uri=True)) as database:
+        assert database.execute("PRAGMA foreign_key_check").fetchall() == []
+        recorded = set(database.execute("SELECT hash, size FROM media"))
+    assert recorded - {(file.name, file.stat().st_size) for file in (host.data / "media").iterdir()} == set()
+
+
+def keep_doing(work: Callable[[], None], killed: threading.Event) -> None:
+    try:
+        while not killed.is_set():
+            work()
+    except (AssertionError, ConnectionClosed, httpx.TransportError):
+        if not killed.is_set():
+            raise
+
+
+@pytest.mark.parametrize("kills", [10, pytest.param(500, marks=[pytest.mark.long, pytest.mark.timeout(3600)])])
+def test_a_crash_at_any_moment_loses_doubles_and_reorders_nothing(start_host, model, meanwhile, kills):
+    host, chance = start_host(CONFIG), random.Random(kills)
+    model.default = answer
+
+    for group in range(kills // KILLS_PER_SESSION):
+        witnesses = [Witness(host, f"{name}{group}", chance.random()) for name in "ab"]
+        for _ in range(KILLS_PER_SESSION):
+            killed = threading.Event()
+            works = [work for one in witnesses for work in (one.talk, one.deliver, one.attach)]
+            workers = [meanwhile(keep_doing, work, killed) for work in works]
+            time.sleep(chance.uniform(0.02, 0.5))
+            killed.set()
+            host.kill()
+            for worker in workers:
+                worker.result(PATIENCE)
+            assert host.log.having("panicked") + host.log.having("ERROR") == []
+            host.http.close()
+            host.anonymous.close()
+            if chance.random() < 0.2:
+                recovering = host.spawn("serve", "--listen", "127.0.0.1:0")
+                time.sleep(chance.uniform(0, 0.05))
+                recovering.end()
+
+            model.prompts = Inbox("the model's requests")
+            check_storage(host.start())
+            for witness in witnesses:
+                witness.rejoin()
+            assert model.flaws == []
+        for witness in witnesses:
+            witness.finish()
+
+    host.stop()
+    with contextlib.closing(sqlite3.connect(host.data / "cattery.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
