@@ -26,7 +26,7 @@ def install() -> Path:
     stamp.unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    if wanted.strip():
+    if re.sub(r"#.*", "", wanted).strip():
         _run_pip(requirements, folder)
     shutil.rmtree(folder / "bin", ignore_errors=True)
     found = [_remove_native_code(package) for package in metadata.distributions(path=[str(folder)])]
