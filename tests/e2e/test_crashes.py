@@ -56,6 +56,7 @@ class Witness:
         self.jobs: list[str] = []
         self.displayed: set[str] = set()
         self.last_said = ""
+        self.deliver()
 
     def display_tails(self) -> None:
         for tail in only(self.client.frames, reply_tail=..., seq=None):
@@ -80,7 +81,7 @@ class Witness:
         sent, pushed, job, content = map(unique, ["direct", "push", "job", "file"])
         self.host.ok(
             send_text(sent),
-            step("write_file", path=f"/data/{self.session}.txt", text=content, times=2000),
+            step("write_file", path=f"/data/{self.session}.txt", text=content * 500),
             step("send_file", source=f"/data/{self.session}.txt"),
             push(pushed, ai=self.random.choice(["blind", "read", "respond"])),
             step("schedule", id=job, in_ms=self.random.randrange(100), steps=[push(job)]),
@@ -147,8 +148,8 @@ def check_storage(host: Host) -> None:
     """Reads beside the running host, so that recovering the database is the host's work."""
     with contextlib.closing(sqlite3.connect(f"{(host.data / 'cattery.db').as_uri()}?mode=ro", uri=True)) as database:
         assert database.execute("PRAGMA foreign_key_check").fetchall() == []
-        recorded = set(database.execute("SELECT hash, size FROM media"))
-    assert recorded - {(file.name, file.stat().st_size) for file in (host.data / "media").iterdir()} == set()
+        recorded = dict(database.execute("SELECT hash, size FROM media"))
+    assert {name: (host.data / "media" / name).stat().st_size for name in recorded} == recorded
 
 
 def keep_doing(work: Callable[[], None], killed: threading.Event) -> None:
@@ -171,7 +172,10 @@ def test_a_crash_at_any_moment_loses_doubles_and_reorders_nothing(start_host, mo
             killed = threading.Event()
             works = [work for one in witnesses for work in (one.talk, one.deliver, one.attach)]
             workers = [meanwhile(keep_doing, work, killed) for work in works]
-            time.sleep(chance.uniform(0.02, 0.5))
+            # Counting frames first puts the kill in the thick of the work on a slow machine too.
+            goal = len(witnesses[0].client.frames) + chance.randrange(30)
+            eventually(lambda client=witnesses[0].client, goal=goal: len(client.frames) >= goal)
+            time.sleep(chance.uniform(0, 0.2))
             killed.set()
             host.kill()
             for worker in workers:
