@@ -51,11 +51,15 @@ test("a Markdown image never loads, and only web and mail addresses become links
 });
 
 test("Markdown that nests or never closes does not hang the page", async (t) => {
-  const { host, chat } = await stage(t);
+  const { host, page } = await stage(t);
   const texts = ["> ", "- ", "[a](", "*a ", "**a *b", "` `` ", "![", "http://(", "|-"].map((piece) =>
     piece.repeat(10_000),
   );
   await host.probe([...texts, "The end."].map((text) => ({ op: "send_text", text })));
-  await chat.shows("The end.");
-  assert.equal(await chat.log.locator(".sent").count(), texts.length + 1);
+  // A locator would walk all of these tens of thousands of elements, which costs more than drawing them.
+  const last = await page.waitForFunction(
+    (index) => document.querySelector(".rows").children[index]?.querySelector(".prose").textContent,
+    texts.length,
+  );
+  assert.equal(await last.jsonValue(), "The end.");
 });
