@@ -33,7 +33,7 @@ def test_a_push_is_answered_with_no_client_connected(host, model):
 
     host.ok(respond("Ding dong"))
 
-    eventually(lambda: len(host.history()["rows"]) == 2)
+    eventually(lambda: texts(host.get("/api/sessions/main/messages")["frames"], role="assistant"))
     assert texts(host.connect().replay) == ["Ding dong", "Someone is at the door."]
 
 
