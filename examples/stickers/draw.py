@@ -32,7 +32,9 @@ class Pen:
     def heart(self, x: float, y: float, size: float) -> None:
         angles = [i * math.tau / 40 for i in range(40)]
         rise = [13 * math.cos(a) - 5 * math.cos(2 * a) - 2 * math.cos(3 * a) - math.cos(4 * a) for a in angles]
-        self.shape([(x + size * math.sin(a) ** 3, y - size * r / 16) for a, r in zip(angles, rise, strict=True)], "#e8365d")
+        self.shape(
+            [(x + size * math.sin(a) ** 3, y - size * r / 16) for a, r in zip(angles, rise, strict=True)], "#e8365d"
+        )
 
 
 def draw_head(pen: Pen) -> None:
@@ -82,7 +84,7 @@ def frame(mood: str, phase: float) -> Image.Image:
     small = moved.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
     # A GIF's pixels are either opaque or clear.
     small.putalpha(small.getchannel("A").point(lambda alpha: 255 * (alpha > 127)))
-    return small.quantize(32)
+    return small.quantize(32).convert("RGBA")
 
 
 if __name__ == "__main__":

@@ -73,8 +73,13 @@ impl From<std::io::Error> for Refusal {
     }
 }
 
+impl From<tokio::task::JoinError> for Refusal {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Code::Failed.because(format!("a background task stopped: {error}"))
+    }
+}
+
 /// Runs blocking work off the async threads.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| Code::Failed.because(format!("a background task stopped: {error}")))?
+    tokio::task::spawn_blocking(work).await?
 }

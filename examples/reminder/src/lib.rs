@@ -6,7 +6,11 @@ use std::time::Duration;
 impl Reminder {
     /// Remind the user of something later. A reminder with the same text is replaced.
     #[tool]
-    fn remind(ctx: &Context, text: String, #[schemars(range(min = 0, max = 5_000_000))] minutes: f64) -> Result<Value> {
+    fn remind(
+        ctx: &Context,
+        #[schemars(example = &"Tea is ready")] text: String,
+        #[schemars(range(min = 0, max = 5_000_000))] minutes: f64,
+    ) -> Result<Value> {
         ctx.schedule(&text, "ring", Duration::try_from_secs_f64(minutes * 60.0)?, &text)?;
         ctx.kv().set(&text, &())?;
         Ok(json!({ "set": text }))

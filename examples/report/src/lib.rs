@@ -4,7 +4,9 @@ use cattery_sdk::prelude::*;
 
 #[data]
 struct Bar {
+    #[schemars(example = &"Monday")]
     label: String,
+    #[schemars(example = 7)]
     value: f64,
 }
 
@@ -13,7 +15,11 @@ struct Bar {
 impl Report {
     /// Draw a bar chart, and send it to the user with the numbers as a CSV file.
     #[tool]
-    fn report(ctx: &Context, title: String, #[schemars(length(min = 1, max = 40))] bars: Vec<Bar>) -> Result<Value> {
+    fn report(
+        ctx: &Context,
+        #[schemars(example = &"Naps a day")] title: String,
+        #[schemars(length(min = 1, max = 40))] bars: Vec<Bar>,
+    ) -> Result<Value> {
         ctx.output().progress("Drawing the chart…")?;
         let picture = Media::from(chart::draw(&title, &bars)?).name("chart.png").caption(&title);
         ctx.output().history_text(format!("Sent a bar chart: {title}.")).send_image(picture)?;

@@ -20,7 +20,7 @@ impl Default for Settings {
 impl Weather {
     /// Get the current weather in a city, such as "Lisbon" or "Cambridge,GB".
     #[tool]
-    fn weather(ctx: &Context, city: String) -> Result<Value> {
+    fn weather(ctx: &Context, #[schemars(example = &"Lisbon")] city: String) -> Result<Value> {
         let Settings { imperial, api_url } = ctx.settings()?;
         let (units, degrees, speed) = if imperial { ("imperial", "°F", "mph") } else { ("metric", "°C", "m/s") };
         let response =

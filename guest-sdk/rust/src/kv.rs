@@ -53,6 +53,17 @@ impl Kv {
         }
     }
 
+    /// Replaces the value by what `change` makes of it, and returns that. If another call gets there first, `change` runs again.
+    pub fn update<T: Serialize + DeserializeOwned>(self, key: &str, change: impl Fn(Option<T>) -> T) -> Result<T> {
+        loop {
+            let old = kv::get(self.0, key)?;
+            let new = change(old.as_deref().map(serde_json::from_slice).transpose()?);
+            if kv::compare_and_swap(self.0, key, old.as_deref(), Some(&serde_json::to_vec(&new)?))? {
+                return Ok(new);
+            }
+        }
+    }
+
     /// Replaces the value only if its JSON equals that of `expected`, and says whether it did. `None` means absent.
     pub fn compare_and_swap<T: Serialize>(self, key: &str, expected: Option<&T>, value: Option<&T>) -> Result<bool> {
         let (expected, value) =

@@ -1,7 +1,7 @@
 //! Signed POSTs, following the Standard Webhooks convention.
 
 use crate::config::{WebhookConfig, toml_key};
-use crate::content::{BlockKind, Message, SessionId};
+use crate::content::{Block, Message, SessionId};
 use crate::delivery::{Carrier, Undelivered};
 use crate::session::DurableRoute;
 use crate::text::Mask;
@@ -54,8 +54,8 @@ impl Webhook {
 
 #[async_trait::async_trait]
 impl Carrier for Webhook {
-    fn shows(&self, kind: BlockKind) -> bool {
-        self.config.blocks.as_ref().is_none_or(|kinds| kinds.contains(&kind))
+    fn shows(&self, block: &Block) -> bool {
+        self.config.blocks.as_ref().is_none_or(|kinds| kinds.contains(&block.kind()))
     }
 
     async fn carry(&self, session: &SessionId, message: &Message) -> Result<(), Undelivered> {

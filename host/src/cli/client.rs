@@ -8,9 +8,10 @@ use crate::host::{Host, Options};
 use crate::text::url_encoded;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::process::{Child, Stdio};
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -122,38 +123,40 @@ pub async fn chat(folders: Folders, session: SessionId, images: terminal::Images
     terminal::run(find, session, images).await
 }
 
+/// Upgrades a plain socket, so that each direction can be one thread that copies.
+fn connect_mcp(Address { url, token, .. }: &Address, session: Option<&SessionId>) -> Result<BufReader<TcpStream>> {
+    let (host, query) = (
+        url.trim_start_matches("http://"),
+        session.map(|session| format!("?session={}", url_encoded(session))).unwrap_or_default(),
+    );
+    let mut socket = TcpStream::connect(host).context("the host does not answer")?;
+    socket.set_nodelay(true)?;
+    let headers =
+        format!("host: {host}\r\nauthorization: Bearer {token}\r\nconnection: upgrade\r\nupgrade: {}", mcp::UPGRADE);
+    socket.write_all(format!("GET /mcp/stdio{query} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes())?;
+    let mut socket = BufReader::with_capacity(64 << 10, socket);
+    let head: Vec<_> = (&mut socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    ensure!(
+        head.first().is_some_and(|status| status.contains(" 101 ")),
+        "the host refused: {}",
+        head.first().map_or("it hung up", String::as_str)
+    );
+    Ok(socket)
+}
+
 pub async fn mcp(folders: Folders, session: Option<SessionId>) -> Result<()> {
-    let connect = async || {
-        let api = Api::new(&join_or_start(&folders).await?)?;
-        let path = format!(
-            "/mcp/stdio{}",
-            session.as_ref().map(|session| format!("?session={}", url_encoded(session))).unwrap_or_default()
-        );
-        anyhow::Ok(
-            api.send(api.request(Method::GET, &path).header("connection", "upgrade").header("upgrade", mcp::UPGRADE))
-                .await?
-                .upgrade()
-                .await?,
-        )
-    };
     // A host that was found idle may have been about to exit.
-    let host = match connect().await {
-        Ok(host) => host,
-        Err(_) => connect().await?,
+    let mut from_host = match connect_mcp(&join_or_start(&folders).await?, session.as_ref()) {
+        Ok(socket) => socket,
+        Err(_) => connect_mcp(&join_or_start(&folders).await?, session.as_ref())?,
     };
-    let (mut from_host, mut to_host) = tokio::io::split(host);
-    let input_ended = std::cell::Cell::new(false);
-    let up = async {
-        tokio::io::copy(&mut tokio::io::stdin(), &mut to_host).await?;
-        input_ended.set(true);
-        to_host.shutdown().await?;
-        std::future::pending().await
-    };
-    let mut stdout = tokio::io::stdout();
-    tokio::select! {
-        failed = up => failed,
-        done = tokio::io::copy(&mut from_host, &mut stdout) => done,
-    }?;
-    ensure!(input_ended.get(), "the host has stopped");
+    let (mut to_host, (ended, input_ended)) = (from_host.get_ref().try_clone()?, std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        let _ = ended.send(std::io::copy(&mut std::io::stdin().lock() as &mut dyn Read, &mut to_host));
+        to_host.shutdown(Shutdown::Write)
+    });
+    // As plain readers, since splicing keeps a pipe locked while it waits.
+    std::io::copy(&mut from_host as &mut dyn Read, &mut std::io::stdout().lock())?;
+    input_ended.try_recv().context("the host has stopped")??;
     Ok(())
 }

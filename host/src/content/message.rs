@@ -146,8 +146,8 @@ impl Message {
     }
 
     /// A copy in which blocks that a route cannot show are text, and a sentence that says which. `None` if it shows all.
-    pub(crate) fn degraded(&self, shows: impl Fn(BlockKind) -> bool, base: &str) -> Option<(Self, String)> {
-        let lost = |block: &&Block| block.kind() != BlockKind::Text && !shows(block.kind());
+    pub(crate) fn degraded(&self, shows: impl Fn(&Block) -> bool, base: &str) -> Option<(Self, String)> {
+        let lost = |block: &&Block| block.kind() != BlockKind::Text && !shows(block);
         let kinds: Vec<_> = self.blocks.iter().filter(lost).map(|block| block.kind().to_string()).collect();
         if kinds.is_empty() {
             return None;

@@ -97,7 +97,7 @@ impl Chat {
 
     /// Runs `work` to its end even if the connection closes meanwhile.
     async fn see_through(&self, work: impl Future<Output = Result<()>> + Send + 'static) -> Result<()> {
-        self.talk.conversation.work.spawn(work).await.map_err(|error| Code::Failed.because(error.to_string()))?
+        self.talk.conversation.work.spawn(work).await?
     }
 }
 

@@ -25,10 +25,8 @@ impl Conversation {
         let addressed = catalog.plugins().filter(|plugin| to.as_ref().is_none_or(|to| to == plugin.name()));
         let handlers: Vec<_> = addressed.filter_map(|plugin| plugin.find(HandlerKind::Event, &name)).collect();
         // A failure has nowhere to go but the plugin's log, where it is by now.
-        futures_util::future::join_all(
-            handlers.iter().map(|handler| handler.call(data.to_string(), origin.clone(), None)),
-        )
-        .await;
+        futures_util::future::join_all(handlers.iter().map(|handler| handler.call(data.clone(), origin.clone(), None)))
+            .await;
         drop(place);
     }
 
@@ -36,7 +34,7 @@ impl Conversation {
         let started = async {
             let talk =
                 self.talk(origin.session_id().ok_or_else(|| Code::Failed.because("a question has no session"))?)?;
-            talk.ask(origin, prompt, system, tools).await
+            talk.ask(origin, prompt, system, tools, || answer.is_closed()).await
         };
         let control = match started.await {
             Ok(control) => control,

@@ -77,7 +77,7 @@ impl Reply {
                 Ok(place) => sessions.raise(Signal::Event(Box::new(PluginEvent {
                     name: EVENT.into(),
                     to,
-                    data,
+                    data: data.to_string(),
                     origin,
                     place: Box::new(place),
                 }))),

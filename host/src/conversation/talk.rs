@@ -110,7 +110,7 @@ impl Talk {
         cause: Cause,
         occasion: Occasion,
     ) -> Result<Arc<Control>> {
-        self.conversation.pipeline.sessions.background().check_alive()?;
+        occasion.origin.check_alive()?;
         self.session.apply(vec![first, Change::OpenReply { reply: reply.clone(), cause }]).await?;
         let control = latest.insert(Arc::default()).clone();
         self.conversation.work.spawn(Reply::new(self.clone(), control.clone(), reply, occasion).run());
@@ -155,13 +155,18 @@ impl Talk {
         prompt: String,
         system: Option<String>,
         tools: bool,
+        abandoned: impl Fn() -> bool,
     ) -> Result<Arc<Control>> {
+        let latest = self.idle().await;
+        if abandoned() {
+            return Err(Code::Unavailable.because("the call that asked has ended"));
+        }
         let mut message =
             Message::new(Role::User, vec![crate::content::Block::text(prompt)], self.conversation.pipeline.clock.now());
         message.source = origin.waiting.last().cloned();
         let occasion =
             Occasion { system, tools, ..Occasion::new(origin, Entry::User { blocks: message.blocks.clone() }) };
-        self.answer(self.idle().await, message, occasion).await
+        self.answer(latest, message, occasion).await
     }
 
     pub async fn retry(self: Arc<Self>, speaker: Arc<Speaker>, tails_to: Option<RouteId>) -> Result<()> {

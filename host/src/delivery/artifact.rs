@@ -204,7 +204,7 @@ impl Caller {
 
     async fn save(&self, content: Content, record: MediaRecord) -> Result<MediaRecord> {
         self.origin.check_alive()?;
-        self.tenant.spend(content.size().max(DiskMeter::ENTRY), self.pipeline.clock.uptime())?;
+        self.tenant.spend(content.size().max(DiskMeter::ENTRY) + record.text_len(), self.pipeline.clock.uptime())?;
         self.pipeline.media.save(content, record).await
     }
 
@@ -233,7 +233,7 @@ impl Caller {
         normalise: bool,
         keep: bool,
     ) -> Result<MediaRecord> {
-        let Pipeline { media, store, .. } = &*self.pipeline;
+        let media = &self.pipeline.media;
         let (content, own_name) = match self.locate(&source).await? {
             Located::Fresh { content, name, .. } => (content, name),
             Located::Stored(record) => (media.content(&record)?, record.name),
@@ -250,10 +250,9 @@ impl Caller {
             (false, name) => (content, name),
         };
         if keep {
-            let (tenant, wanted) =
-                (self.tenant.clone(), store.kept_bytes(&self.tenant.name)? + content.size().max(DiskMeter::ENTRY));
-            let limit = tenant.limits.files_mib;
-            if blocking(move || Ok(tenant.meters.disk.used())).await?.saturating_add(wanted) > limit * MIB {
+            let (tenant, wanted, limit) =
+                (self.tenant.clone(), content.size().max(DiskMeter::ENTRY), self.tenant.limits.files_mib);
+            if !blocking(move || Ok(tenant.meters.disk.grow(wanted, limit * MIB))).await? {
                 return Err(self.tenant.past("the plugin's files and kept media take up too much", "files_mib", limit));
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Pipeline;
 use crate::clock::{MINUTE, SECOND};
-use crate::content::{BlockKind, Message, SessionId};
+use crate::content::{Block, Message, SessionId};
 use crate::refusal::Result;
 use crate::session::DurableRoute;
 use crate::store::{Event, EventKind, OutboxRow, OutboxStatus};
@@ -17,7 +17,7 @@ const STOP_GRACE: Duration = Duration::from_secs(3);
 /// The part of a channel that puts one message on its wire.
 #[async_trait::async_trait]
 pub trait Carrier: Send + Sync + 'static {
-    fn shows(&self, kind: BlockKind) -> bool;
+    fn shows(&self, block: &Block) -> bool;
     async fn carry(&self, session: &SessionId, message: &Message) -> Result<(), Undelivered>;
 }
 
@@ -48,7 +48,10 @@ impl Pipeline {
     pub async fn run_outbox(self: Arc<Self>, route: Arc<DurableRoute>, carrier: Arc<dyn Carrier>) {
         let life = &self.sessions.life;
         while !life.is_cancelled() {
-            let pause = match self.store.claim(route.name.clone()).await {
+            let claimed = self.store.claim(route.name.clone(), self.clock.now()).await;
+            // Claiming settles the rows of retried replies.
+            self.settled.notify_waiters();
+            let pause = match claimed {
                 Ok(Some(row)) => self.send_row(row, &*carrier).await,
                 Ok(None) => {
                     life.run_until_cancelled(route.bell.notified()).await;
@@ -65,7 +68,7 @@ impl Pipeline {
         let (limits, life, address) =
             (&self.sessions.limits, &self.sessions.life, self.sessions.address.read().clone());
         row.message.write_fallback(&address);
-        if let Some((shown, detail)) = row.message.degraded(|kind| carrier.shows(kind), &address) {
+        if let Some((shown, detail)) = row.message.degraded(|block| carrier.shows(block), &address) {
             let event = Event::new(self.clock.now(), EventKind::Degraded, detail).on(&shown.delivery_id, &row.route);
             drop(self.store.record(row.session.clone(), Event { source: shown.source.clone(), ..event }));
             row.message = shown;

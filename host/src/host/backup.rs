@@ -48,7 +48,17 @@ fn add(archive: &mut tar::Builder<impl Write>, root: &Path, name: &Path) -> io::
             Ok(())
         }
     });
-    added.or_else(crate::media::ignore_absent)
+    added.or_else(|error| match error.kind() {
+        // A guest can nest folders more deeply than a path can name, which must not cost the operator every backup.
+        io::ErrorKind::InvalidFilename => {
+            tracing::warn!(
+                "a path is too long and is left out of the backup: {:?}",
+                crate::text::start_of(&name.to_string_lossy(), 200)
+            );
+            Ok(())
+        }
+        _ => crate::media::ignore_absent(error),
+    })
 }
 
 pub async fn restore(archive: &Path, data: &Path) -> anyhow::Result<()> {
@@ -58,7 +68,10 @@ pub async fn restore(archive: &Path, data: &Path) -> anyhow::Result<()> {
     ensure!(!used, "{} already holds data; move it away, or pass an empty folder as --data", data.display());
     let staging = tempfile::tempdir_in(data)?;
     let damaged = || format!("{} is not a whole cattery backup", archive.display());
-    tar::Archive::new(io::BufReader::new(file)).unpack(staging.path()).with_context(damaged)?;
+    tar::Archive::new(io::BufReader::new(file)).unpack(staging.path()).map_err(|error| match error.kind() {
+        io::ErrorKind::Other | io::ErrorKind::UnexpectedEof => anyhow::anyhow!(damaged()),
+        cause => anyhow::anyhow!("cannot unpack into {}: {cause}", data.display()),
+    })?;
     ensure!(staging.path().join(END).exists() && staging.path().join(FILE_NAME).exists(), damaged());
     Store::open(staging.path())?.renew_epochs().await?;
     for name in FOLDERS.iter().chain([&FILE_NAME]) {

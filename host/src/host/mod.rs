@@ -11,10 +11,10 @@ pub use watch::Changes;
 use crate::channels::{self, webhook::Webhook};
 use crate::clock::Clock;
 use crate::config::{Config, Folders};
-use crate::content::SessionId;
+use crate::content::{MediaId, SessionId};
 use crate::conversation::{Chat, Conversation, Routines};
 use crate::delivery::{Carrier, Pipeline};
-use crate::media::Media;
+use crate::media::{Media, Place};
 use crate::model::{Model, Script};
 use crate::push::Pushes;
 use crate::refusal::Refusal;
@@ -28,7 +28,9 @@ use data_folder::DataFolder;
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::io::AsyncRead;
 use tokio::time::timeout;
+use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 
 /// How long each stage of a stop may take.
@@ -90,6 +92,14 @@ impl Host {
         let tool = self.0.conversation.sandbox.catalog().find(plugin, HandlerKind::Tool, tool)?;
         let origin = self.0.pipeline.sessions.open(&session.parse()?)?.origin(Arc::new(Speaker::on("library")));
         tool.call(arguments.to_string(), origin, None).await?.parsed()
+    }
+
+    /// Reads the media that a block's `/media/<id>` URL names.
+    pub async fn media(&self, url: &str) -> Result<impl AsyncRead + Send + Unpin + use<>, Refusal> {
+        Ok(match self.0.pipeline.media.locate(&MediaId(url.trim_start_matches("/media/").into()))?.1 {
+            Place::Memory(bytes) => Either::Left(std::io::Cursor::new(bytes)),
+            Place::Disk(path) => Either::Right(tokio::fs::File::open(path).await?),
+        })
     }
 
     /// Runs the plugins' `stop` handlers, interrupts what still runs, and commits.

@@ -114,8 +114,8 @@ impl Operator for Host {
         }
         // Its `stop` handler may still be writing.
         let _ = tokio::time::timeout(super::STOP_PATIENCE, routines.retired(&plugin)).await;
+        conversation.sandbox.evict(&plugin);
         pipeline.store.purge_plugin(plugin.clone()).await?;
-        conversation.sandbox.meters(&plugin).allowlist.lock().clear();
         let roots = Workspace::roots(&folders.data, &plugin);
         blocking(move || Ok(roots.iter().try_for_each(|root| std::fs::remove_dir_all(root).or_else(ignore_absent))?))
             .await

@@ -2,6 +2,7 @@
 
 mod images;
 mod picture;
+mod planar;
 pub mod sniff;
 
 pub use picture::decode_upright;

@@ -1,11 +1,13 @@
 //! Decoding images, and making the upright sRGB JPEG that uploads and models get.
 
+use super::planar::Planes;
 use super::sniff;
 use crate::refusal::{Code, Refusal, Result};
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
+use jpeg_encoder::{ColorType, Encoder, EncodingError};
 use moxcms::{ColorProfile, DataColorSpace, Layout};
 use std::io::Cursor;
 use zune_core::colorspace::ColorSpace;
@@ -62,6 +64,11 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
     let profile = decoder.icc_profile().ok().flatten().and_then(|profile| ColorProfile::new_from_slice(&profile).ok());
     let size = decoder.dimensions();
     let target = fit(size, edge);
+    if let Some(planes) =
+        profile.as_ref().is_none_or(is_srgb).then(|| Planes::read(bytes, target, orientation)).flatten()
+    {
+        return encode(|encoder| encoder.encode_image(planes));
+    }
     let inks = profile.as_ref().filter(|profile| profile.color_space == DataColorSpace::Cmyk).and_then(|_| inks(bytes));
     let (layout, pixels) = match inks {
         Some(inks) => (Layout::Rgba, resize(inks, PixelType::U8x4, size, target)?),
@@ -75,7 +82,9 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
         .then(|| RgbImage::from_raw(target.0, target.1, pixels));
     let mut upright = DynamicImage::from(rgb.flatten().ok_or_else(|| broken("its colour profile cannot be used"))?);
     upright.apply_orientation(orientation);
-    encode(&upright)
+    encode(|encoder| {
+        encoder.encode(upright.as_bytes(), upright.width() as u16, upright.height() as u16, ColorType::Rgb)
+    })
 }
 
 fn fit((width, height): (u32, u32), edge: u32) -> (u32, u32) {
@@ -115,7 +124,7 @@ fn inks(jpeg: &[u8]) -> Option<Vec<u8>> {
     Some(pixels)
 }
 
-fn resize(pixels: Vec<u8>, kind: PixelType, from: (u32, u32), to: (u32, u32)) -> Result<Vec<u8>> {
+pub(super) fn resize(pixels: Vec<u8>, kind: PixelType, from: (u32, u32), to: (u32, u32)) -> Result<Vec<u8>> {
     if from == to {
         return Ok(pixels);
     }
@@ -144,11 +153,15 @@ fn to_srgb(pixels: &[u8], layout: Layout, profile: &ColorProfile) -> Option<Vec<
     Some(converted)
 }
 
-fn encode(image: &DynamicImage) -> Result<Vec<u8>> {
+/// Whether the profile changes nothing, whatever it is called.
+fn is_srgb(profile: &ColorProfile) -> bool {
+    let colours = [220, 60, 60, 60, 220, 60, 60, 60, 220, 40, 40, 40, 128, 128, 128, 250, 250, 250];
+    to_srgb(&colours, Layout::Rgb, profile)
+        .is_some_and(|converted| converted.iter().zip(colours).all(|(a, b)| a.abs_diff(b) <= 1))
+}
+
+fn encode(write: impl FnOnce(Encoder<&mut Vec<u8>>) -> Result<(), EncodingError>) -> Result<Vec<u8>> {
     let mut jpeg = Vec::new();
-    let encoder = jpeg_encoder::Encoder::new(&mut jpeg, QUALITY);
-    encoder
-        .encode(image.as_bytes(), image.width() as u16, image.height() as u16, jpeg_encoder::ColorType::Rgb)
-        .map_err(broken)?;
+    write(Encoder::new(&mut jpeg, QUALITY)).map_err(broken)?;
     Ok(jpeg)
 }

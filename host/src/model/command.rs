@@ -55,10 +55,10 @@ fn report(prompt: &Prompt, name: &str, result: &str) -> String {
         .ok()
         .and_then(|result| Some(result["error"]["message"].as_str()?.to_owned()));
     let (lead, language, body) =
-        failure.as_ref().map_or(("Done. It returned:", "json", result), |why| ("It did not work:", "", why));
+        failure.as_ref().map_or(("and it returned:", "json", result), |why| ("but it did not work:", "", why));
     let shown = start_of(body, SHOWN_RESULT).replace("```", "'''");
     format!(
-        "I ran `{name}`. {lead}\n\n```{language}\n{shown}{}\n```",
+        "I ran `{name}`, {lead}\n\n```{language}\n{shown}{}\n```",
         if body.len() > SHOWN_RESULT { " …" } else { "" }
     )
 }

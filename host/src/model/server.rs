@@ -124,7 +124,8 @@ impl Server {
                 listener.text(&held);
                 completion.generation.server = attempts.dialect.server;
                 if attempts.lasting != self.dialect() {
-                    tracing::info!("adapting to the model server until the next start: {:?}", attempts.lasting);
+                    let Dialect { vision, audio, strict_roles, .. } = attempts.lasting;
+                    tracing::info!(vision, audio, strict_roles, "adapted to the model server until the next start");
                     *self.learned.lock() = attempts.lasting;
                 }
                 return Ok(completion);
@@ -331,7 +332,17 @@ impl Attempts<'_> {
             "roles are supported",
             "role order",
         ]);
-        let about_one_file = failure.mentions(&["too large", "too many", "too small", "exceed", "corrupt", "decode"]);
+        // Only a server that says it takes none is remembered. Anything else may be about one file.
+        let takes_some = !failure.mentions(&[
+            "not support",
+            "n't support",
+            "only supported",
+            "text-only",
+            "multimodal",
+            "multi-modal",
+            "must be a string",
+            "unknown variant",
+        ]) || failure.mentions(&["format", "size", "dimension"]);
         let (dialect, lasting) = (&mut self.dialect, &mut self.lasting);
         match () {
             () if failure.is_overflow() => {
@@ -344,12 +355,12 @@ impl Attempts<'_> {
                 return self.bad_generations <= BAD_GENERATIONS;
             }
             () if sent("input_audio") && failure.mentions(&["audio"]) => {
-                (dialect.audio, lasting.audio) = (false, about_one_file)
+                (dialect.audio, lasting.audio) = (false, takes_some)
             }
             () if sent("image_url")
                 && failure.mentions(&["image", "vision", "multimodal", "multi-modal", "must be a string"]) =>
             {
-                (dialect.vision, lasting.vision) = (false, about_one_file);
+                (dialect.vision, lasting.vision) = (false, takes_some);
             }
             () if about_roles && !dialect.strict_roles => (dialect.strict_roles, lasting.strict_roles) = (true, true),
             () if about_roles && !dialect.no_system_role => {

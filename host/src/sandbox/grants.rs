@@ -18,14 +18,22 @@ pub struct Grant {
     pub line: String,
 }
 
-/// The variable is the host's choice, so that a plugin cannot ask for one that holds something else.
+/// The host's choice, and different for each plugin and name, so that no plugin can ask for what is meant for another.
+fn variable(plugin: &str, name: &str) -> String {
+    let word =
+        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let stem = format!("CATTERY_SECRET_{plugin}__{name}").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    match plugin.split('_').chain(name.split('_')).all(word) {
+        true => stem,
+        false => format!("{stem}__{}", &blake3::hash(format!("{plugin}/{name}").as_bytes()).to_hex()[..16]),
+    }
+    .to_ascii_uppercase()
+}
+
 fn secret_table(plugin: &PluginName, name: &str, secret: &SecretConfig) -> InlineTable {
-    let own = format!("CATTERY_SECRET_{plugin}__{name}")
-        .to_ascii_uppercase()
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let SecretConfig { host, header, prefix, query, path, .. } = secret.clone();
     let fields = [
-        ("env", Some(own)),
+        ("env", Some(variable(plugin, name))),
         ("host", Some(host.to_string())),
         ("header", header),
         ("prefix", prefix),
@@ -128,9 +136,34 @@ impl Wishes {
         config.conversation |= self.conversation;
         config.model |= self.model;
         for (name, secret) in &self.secrets {
-            let env = secret_table(plugin, name, secret)["env"].as_str().unwrap_or_default().to_owned();
+            let env = variable(plugin, name);
             config.secrets.entry(name.clone()).or_insert(SecretConfig { env, ..secret.clone() });
         }
         config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::variable;
+
+    #[test]
+    fn plugins_with_similar_names_do_not_share_a_secret() {
+        assert_eq!(variable("my_weather", "api"), "CATTERY_SECRET_MY_WEATHER__API");
+        let pairs = [
+            ("a_b", "c"),
+            ("A_b", "c"),
+            ("a-b", "c"),
+            ("a.b", "c"),
+            ("a_b", "C"),
+            ("a", "_b"),
+            ("a_", "b"),
+            ("天", "c"),
+            ("气", "c"),
+        ];
+        assert_eq!(
+            std::collections::HashSet::from(pairs.map(|(plugin, name)| variable(plugin, name))).len(),
+            pairs.len()
+        );
     }
 }

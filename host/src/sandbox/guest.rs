@@ -146,7 +146,9 @@ impl Instance {
     pub fn explain(&mut self, error: &wasmtime::Error) -> Refusal {
         let last_words = self.finish_output();
         if let Some(refusal) = self.store.data_mut().memory.refusal.take() {
-            return refusal;
+            // The handler has not begun, so the call can simply be made again.
+            let waits = self.exports.is_none() && self.store.data().memory.crowded_out;
+            return if waits { Refusal { code: Code::Busy, ..refusal } } else { refusal };
         }
         let cause = match (error.downcast_ref::<Trap>(), error.root_cause().to_string()) {
             (Some(Trap::StackOverflow), _) => "its stack overflowed; look for endless recursion".into(),

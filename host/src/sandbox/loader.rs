@@ -14,8 +14,6 @@ use wasmtime::component::Component;
 
 /// A tar archive of the project's `assets/`.
 pub const ASSETS_SECTION: &str = "cattery-assets";
-/// A JSON array of the interfaces that the source uses, where the toolchain imports all of them.
-pub const USES_SECTION: &str = "cattery-uses";
 const MAX_ASSETS: usize = 10_000;
 const CACHE_BYTES: u64 = 2 << 30;
 
@@ -54,10 +52,7 @@ pub fn link(engine: &Engine, path: &Path, file_mib: u64, scratch: &Path) -> Resu
     let pre = PluginPre::new(linked).map_err(|error| {
         anyhow!("it does not export cattery:plugin/handlers@1.0.0; build it with this version's SDK, or upgrade cattery if it needs a newer ABI: {error:#}")
     })?;
-    let uses = match section(USES_SECTION) {
-        Some(uses) => serde_json::from_slice(uses).context("its list of used interfaces cannot be read")?,
-        None => component.component_type().imports(&engine.wasm).filter_map(|(name, _)| short_name(name)).collect(),
-    };
+    let uses = component.component_type().imports(&engine.wasm).filter_map(|(name, _)| short_name(name)).collect();
     let assets = section(ASSETS_SECTION)
         .map(|archive| unpack(archive, scratch))
         .transpose()

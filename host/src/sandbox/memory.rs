@@ -12,11 +12,13 @@ pub struct MemoryMeter {
     used: u64,
     /// Why the guest was stopped.
     pub refusal: Option<Refusal>,
+    /// It was stopped by what other instances hold.
+    pub crowded_out: bool,
 }
 
 impl MemoryMeter {
     pub fn new(tenant: Arc<Tenant>, host: Arc<AtomicU64>) -> Self {
-        Self { tenant, host, used: 0, refusal: None }
+        Self { tenant, host, used: 0, refusal: None, crowded_out: false }
     }
 
     /// Traps rather than returning "no", so that the call ends with this cause whatever the guest would do next.
@@ -37,6 +39,7 @@ impl MemoryMeter {
             self.used += bytes;
             return Ok(true);
         };
+        self.crowded_out = !past_own;
         self.refusal = Some(Refusal { code: Code::MemoryLimit, ..refusal });
         wasmtime::bail!("out of memory")
     }

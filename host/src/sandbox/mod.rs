@@ -16,7 +16,7 @@ pub use catalog::{Catalog, Listing, Tool};
 pub use grants::Grant;
 pub use guest::Doors;
 pub use imports::background::Inheritance;
-pub use loader::{ASSETS_SECTION, USES_SECTION};
+pub use loader::ASSETS_SECTION;
 pub use manifest::{Handler, HandlerKind, Manifest, is_name};
 pub use net::CannedAnswer;
 pub use plugin::{Build, Callable, Output, Plugin};
@@ -89,11 +89,20 @@ impl Sandbox {
             log: PluginLog::new(name.clone(), pipeline.mask.clone(), pipeline.clock.clone()),
             memory: 0.into(),
             events: 0.into(),
-            disk: DiskMeter::new(Workspace::roots(&self.folders.data, name).into(), false),
+            disk: DiskMeter::new(Workspace::roots(&self.folders.data, name).into(), false, {
+                let (store, name) = (pipeline.store.clone(), name.clone());
+                move || store.kept_bytes(&name).unwrap_or(0)
+            }),
+            purged: Default::default(),
             daily: Mutex::default(),
             allowlist: Mutex::default(),
         };
         self.meters.lock().entry(name.clone()).or_insert_with(|| Arc::new(new())).clone()
+    }
+
+    /// Ends the calls that an unloaded plugin still has running, and forgets what it has used.
+    pub fn evict(&self, name: &PluginName) {
+        self.meters.lock().remove(name).into_iter().for_each(|meters| meters.purged.cancel());
     }
 
     fn files(&self) -> Result<BTreeMap<String, PathBuf>> {

@@ -175,6 +175,9 @@ impl Callable {
         };
         let _admitted = plugin.admitted.try_acquire().map_err(busy)?;
         origin.check_alive()?;
+        if tenant.meters.purged.is_cancelled() {
+            return Err(removed());
+        }
         if let Some(session) = &origin.session {
             session.serve(&tenant.name).await?;
         }
@@ -241,6 +244,7 @@ impl Callable {
         tokio::select! {
             biased;
             result = timeout_at(deadline, work) => result.map_err(|_| self.late())?,
+            () = self.plugin.tenant().meters.purged.cancelled() => Err(removed()),
             () = life.cancelled() => Err(Code::Unavailable.because("its session was deleted, or the host is stopping")),
         }
     }
@@ -314,6 +318,7 @@ impl Callable {
 }
 
 async fn store_image(caller: &Caller, image: types::Media, stored: usize) -> Result<Block> {
+    imports::check_json_size(&caller.tenant, image.artifact_metadata.as_ref().map_or(0, String::len))?;
     let part = imports::media_part(BlockKind::Image, image)?;
     if stored == RESULT_IMAGES || part.text_len() as u64 > caller.tenant.limits.text_kib * KIB {
         return Err(Code::Limit.because(format!(
@@ -322,6 +327,10 @@ async fn store_image(caller: &Caller, image: types::Media, stored: usize) -> Res
     }
     let located = caller.check_image(caller.locate(&part.source).await?).await?;
     caller.store_part(located, part, caller.origin.session_id()).await
+}
+
+fn removed() -> Refusal {
+    Code::NotFound.because("the plugin has been removed")
 }
 
 fn stopping() -> Refusal {

@@ -1,11 +1,13 @@
 //! One session's queue. A write starts when it is queued, and its frames, with all behind them, wait for its commit.
 
 use super::{Acceptance, DurableRoute, Envelope, Origin, Route, RouteId, Sessions, Speaker};
+use crate::clock::MINUTE;
 use crate::content::{
     Attempt, Cause, Dispatch, Frame, Kind, LastReply, Message, Outcome, PluginName, Policy, SessionId, random_token,
 };
 use crate::refusal::{Code, Refusal, Result};
 use crate::store::{Change, Commit, Event, EventKind, Row};
+use crate::tenant::Window;
 use parking_lot::Mutex;
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -15,12 +17,15 @@ use tokio_util::sync::CancellationToken;
 
 /// How much plugins may have waiting in one queue before their sends wait too.
 const ROOM_KIB: u32 = 4096;
+/// Events a minute about transient deliveries, which nothing else holds back.
+const TRANSIENT_NOTES: u64 = 20;
 
 pub struct Session {
     pub id: SessionId,
     sessions: Arc<Sessions>,
     durable: Vec<Arc<DurableRoute>>,
     room: Arc<Semaphore>,
+    transient_notes: Mutex<Window>,
     state: Mutex<State>,
 }
 
@@ -90,7 +95,14 @@ impl Session {
             running: None,
         };
         let durable = sessions.durable.iter().filter(|route| route.serves(&id)).cloned().collect();
-        Ok(Self { id, sessions, durable, room: Arc::new(Semaphore::new(ROOM_KIB as usize)), state: Mutex::new(state) })
+        Ok(Self {
+            id,
+            sessions,
+            durable,
+            transient_notes: Mutex::default(),
+            room: Arc::new(Semaphore::new(ROOM_KIB as usize)),
+            state: Mutex::new(state),
+        })
     }
 
     pub fn origin(self: &Arc<Self>, speaker: Arc<Speaker>) -> Origin {
@@ -348,7 +360,7 @@ impl Session {
     }
 
     fn offer(&self, route: &dyn Route, envelope: &Arc<Envelope>, message: &Message) -> Acceptance {
-        let degraded = message.degraded(|kind| route.shows(kind), &self.sessions.address.read());
+        let degraded = message.degraded(|block| route.shows(block.kind()), &self.sessions.address.read());
         let answer = match degraded {
             Some((shown, detail)) => {
                 self.note(message, Some(route), EventKind::Degraded, detail);
@@ -363,6 +375,11 @@ impl Session {
     }
 
     fn note(&self, message: &Message, route: Option<&dyn Route>, kind: EventKind, detail: String) {
+        if message.seq.is_none()
+            && !self.transient_notes.lock().take(1, TRANSIENT_NOTES, MINUTE, self.sessions.clock.uptime())
+        {
+            return;
+        }
         let (delivery_id, route) = (Some(message.delivery_id.clone()), route.map(|route| route.name().into()));
         self.record(Event {
             delivery_id,

@@ -3,7 +3,6 @@
 use super::Session;
 use crate::content::{Attempt, PluginName, SessionId};
 use crate::refusal::{Code, Refusal, Result};
-use serde_json::Value;
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -76,7 +75,8 @@ pub struct PluginEvent {
     pub name: String,
     /// `None` is every plugin that handles it.
     pub to: Option<PluginName>,
-    pub data: Value,
+    /// JSON text.
+    pub data: String,
     pub origin: Origin,
     /// Its place in the bounded queue, given back when its handlers have ended.
     pub place: Box<dyn Send + Sync>,

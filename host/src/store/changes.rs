@@ -203,11 +203,6 @@ impl Target<'_> {
             params![self.session, reply.reply_id, reply.attempt],
         )?;
         self.db.run(
-            "UPDATE outbox SET status = 'failed', error = 'its reply was retracted' WHERE session = ? AND status = 'queued'
-             AND message ->> 'reply_id' = ? AND message ->> 'attempt' = ?",
-            params![self.session, reply.reply_id, reply.attempt],
-        )?;
-        self.db.run(
             "INSERT INTO history (session, seq, at, reply_id, attempt, policy, visible, status)
              VALUES (?, ?, ?, ?, ?, 'model_hidden', 1, 'delivered')",
             params![self.session, Unsigned(seq), Unsigned(self.now), reply.reply_id, reply.attempt],

@@ -97,18 +97,41 @@ impl Store {
         const MAX_ROWS: usize = 1000;
         self.scan(move |db| {
             let start = Unsigned(db.count("SELECT reply_seq FROM sessions WHERE id = ?", [&session])?);
+            let oldest = std::cell::Cell::new(0);
             let read = |row: &rusqlite::Row| {
+                oldest.set(unsigned(row, 3)?);
                 Ok(ContextRow { delivery_id: row.get(0)?, entry: row.get::<_, Json<_>>(1)?.0, status: row.get(2)? })
             };
             let select = |range: &str| {
                 format!(
-                    "SELECT delivery_id, entry, status FROM history WHERE session = ? AND {range}
+                    "SELECT delivery_id, entry, status, seq FROM history WHERE session = ? AND {range}
                      AND entry IS NOT NULL AND policy = 'persist' AND NOT retracted ORDER BY seq DESC"
                 )
             };
             // Read apart, so that no number of later rows can crowd out the message that the reply answers.
             let (mut rows, _) = page(db, &select("seq > ?"), params![session, start], (MAX_ROWS, bytes), read)?;
-            rows.extend(page(db, &select("seq <= ?"), params![session, start], (MAX_ROWS, bytes), read)?.0);
+            let (earlier, cut) = page(db, &select("seq <= ?"), params![session, start], (MAX_ROWS, bytes), read)?;
+            let is_trigger = |row: &&ContextRow| matches!(row.entry, Entry::User { .. } | Entry::Prompt { .. });
+            let last_turns_are_cut = cut && earlier.iter().filter(is_trigger).count() < 3;
+            rows.extend(earlier);
+            // Nor can a large turn crowd out the pushes that arrived during it. They may have waited through one more.
+            if last_turns_are_cut {
+                let triggers = select(r#"seq <= ? AND (entry LIKE '{"user"%' OR entry LIKE '{"prompt"%')"#);
+                let since =
+                    db.one(&format!("{triggers} LIMIT 1 OFFSET 2"), params![session, start], |row| unsigned(row, 3))?;
+                let (pushes, between) =
+                    (select(r#"seq > ? AND seq < ? AND entry LIKE '{"push"%'"#), (since.unwrap_or(0), oldest.get()));
+                rows.extend(
+                    page(
+                        db,
+                        &pushes,
+                        params![session, Unsigned(between.0), Unsigned(between.1)],
+                        (MAX_ROWS, bytes),
+                        read,
+                    )?
+                    .0,
+                );
+            }
             rows.reverse();
             Ok(rows)
         })

@@ -44,7 +44,7 @@ impl Store {
         expected: Option<Option<Vec<u8>>>,
         value: Option<Vec<u8>>,
         quota: u64,
-        full: impl FnOnce() -> Refusal + Send + 'static,
+        full: Refusal,
     ) -> Commit<bool> {
         self.write(move |db| {
             let session = scope(session.as_ref());
@@ -62,7 +62,7 @@ impl Store {
             let sql = "INSERT INTO kv VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value";
             db.run(sql, params![session, plugin, key, value])?;
             // A plugin whose quota was lowered can still shrink its data.
-            if used()? > quota.max(before) { Err(full()) } else { Ok(true) }
+            if used()? > quota.max(before) { Err(full) } else { Ok(true) }
         })
     }
 

@@ -57,6 +57,12 @@ impl MediaRecord {
         }
     }
 
+    /// The size of what it says about its content.
+    pub fn text_len(&self) -> u64 {
+        (self.summary.as_ref().map_or(0, String::len)
+            + self.metadata.as_ref().map_or(0, |metadata| metadata.to_string().len())) as u64
+    }
+
     pub fn block(&self, caption: Option<String>) -> MediaBlock {
         MediaBlock {
             url: self.id.path(),

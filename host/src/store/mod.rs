@@ -27,7 +27,7 @@ pub use writer::Commit;
 
 use crate::content::{DeliveryId, Dispatch, MediaId, Outcome, PluginName, Policy, ReplyId, SessionId};
 use crate::refusal::{Code, Refusal, Result, blocking};
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use parking_lot::Mutex;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
@@ -54,7 +54,8 @@ struct Shared {
 impl Store {
     pub fn open(data: &Path) -> anyhow::Result<Self> {
         let path = data.join(FILE_NAME);
-        let db = open_for_writing(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        let db = open_for_writing(&path)
+            .map_err(|error| anyhow::anyhow!("cannot open {}: {}", path.display(), explain(&error)))?;
         Ok(Self(Arc::new(Shared { path, readers: Mutex::default(), writer: writer::Writer::start(db)? })))
     }
 
@@ -119,8 +120,7 @@ fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
 
 fn open_for_writing(path: &Path) -> anyhow::Result<Connection> {
     let mut db = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-    let damaged = "it is damaged or is not cattery's; restore a backup";
-    let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0)).context(damaged)?;
+    let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(
         format as usize <= FORMATS.len(),
         "a newer cattery wrote it (format {format}; this one reads up to {}), so upgrade cattery",
@@ -136,9 +136,19 @@ fn open_for_writing(path: &Path) -> anyhow::Result<Connection> {
     db.execute_batch(
         "UPDATE sessions SET outcome = 'interrupted' WHERE reply_id IS NOT NULL AND outcome IS NULL;
          UPDATE schedules SET running = 0 WHERE running;",
-    )
-    .context("it cannot be written; check the disk, its permissions and its free space")?;
+    )?;
     Ok(db)
+}
+
+fn explain(error: &anyhow::Error) -> String {
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    match error.chain().find_map(|cause| cause.downcast_ref::<rusqlite::ffi::Error>()).map(|failure| failure.code) {
+        Some(DatabaseCorrupt | NotADatabase) => {
+            format!("it is damaged or is not cattery's; restore a backup ({error})")
+        }
+        Some(_) => format!("it cannot be written; check the disk, its permissions and its free space ({error})"),
+        None => format!("{error:#}"),
+    }
 }
 
 impl From<rusqlite::Error> for Refusal {

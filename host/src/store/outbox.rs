@@ -120,12 +120,25 @@ pub(super) fn results(db: &Connection, delivery: &DeliveryId) -> Result<Vec<Rout
 
 impl Store {
     /// Marks the oldest queued row of a route as `sending`. From then on a crash makes it `unknown`.
-    pub fn claim(&self, route: Arc<str>) -> Commit<Option<OutboxRow>> {
+    pub fn claim(&self, route: Arc<str>, now: u64) -> Commit<Option<OutboxRow>> {
         let sql = format!(
             "UPDATE outbox SET status = 'sending', attempts = attempts + 1 WHERE route = ?1
              AND position = (SELECT min(position) FROM outbox WHERE route = ?1 AND status = 'queued') RETURNING {COLUMNS}"
         );
-        self.write(move |db| db.one(&sql, [&*route], read))
+        let retraction = "SELECT 1 FROM history INDEXED BY history_delivery WHERE delivery_id IS NULL AND reply_id = ? AND attempt = ?";
+        self.write(move |db| {
+            loop {
+                match db.one(&sql, [&*route], read)? {
+                    Some(row)
+                        if row.message.reply_id.is_some()
+                            && db.count(retraction, params![row.message.reply_id, row.message.attempt])? > 0 =>
+                    {
+                        settle(db, &row, OutboxStatus::Failed, Some("its reply was retried first".into()), now)?;
+                    }
+                    row => return Ok(row),
+                }
+            }
+        })
     }
 
     /// Records a result. `Queued` means that it will be tried again.

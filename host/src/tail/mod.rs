@@ -13,7 +13,7 @@ use crate::delivery::{Caller, Located, Pipeline};
 use crate::media::Held;
 use crate::refusal::{Code, Refusal, Result};
 use crate::session::{Envelope, Origin, PluginEvent, RouteId, Session, Signal};
-use crate::store::Row;
+use crate::store::{Event, EventKind, Row};
 use ledger::{Bond, Ledger, ScopeId, Settlement};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -60,6 +60,19 @@ impl Tails {
     }
 
     fn announce(&self, Settlement { bond, context, registration_id, receipt }: Settlement<Option<Origin>>) {
+        // These happen after the tool has returned, so its author would otherwise never learn of them.
+        if let Some(
+            reason
+            @ (Reason::Expired | Reason::ConnectionChanged | Reason::TransportFailed | Reason::SubmissionTimeout),
+        ) = receipt.reason
+        {
+            let detail = format!("the tail {registration_id:?} was not shown: {}", <&str>::from(reason));
+            tracing::info!(plugin = %bond.plugin, "{detail}");
+            let event = Event::new(self.pipeline.clock.now(), EventKind::Dropped, detail);
+            drop(
+                self.pipeline.store.record(bond.session.clone(), Event { source: Some(bond.plugin.clone()), ..event }),
+            );
+        }
         let (Some(origin), sessions) = (context, &self.pipeline.sessions) else { return };
         let mut data = serde_json::json!(TailPlace { reply: bond.reply, registration_id });
         if let (Some(fields), serde_json::Value::Object(more)) = (data.as_object_mut(), serde_json::json!(receipt)) {
@@ -70,7 +83,7 @@ impl Tails {
                 let event = PluginEvent {
                     name: "tail_settled".into(),
                     to: Some(bond.plugin),
-                    data,
+                    data: data.to_string(),
                     origin,
                     place: Box::new(place),
                 };
@@ -182,7 +195,7 @@ impl Tails {
                 Located::Link(_) => continue,
             }));
         }
-        let new_bytes = held.iter().map(|image| image.record.size).sum();
+        let new_bytes = held.iter().map(|image| image.record.size + image.record.text_len()).sum();
         caller
             .tenant
             .spend(new_bytes, self.pipeline.clock.uptime())
@@ -296,10 +309,12 @@ impl Tails {
         let Some(tail) = self.with(|ledger| ledger.acknowledge(&session.id, connection, delivery)) else {
             return Ok(());
         };
-        for image in &tail.held {
+        for image in tail.held.iter().take_while(|_| !tail.origin.life.is_cancelled()) {
             image.keep().await?;
         }
-        tail.origin.check_alive()?;
+        if tail.origin.life.is_cancelled() {
+            return Ok(());
+        }
         match session.apply(vec![Row::new(tail.message, Policy::ModelHidden, true, None).into()]).await {
             Err(refusal) if refusal.code != Code::Unavailable => Err(refusal),
             _ => Ok(()),

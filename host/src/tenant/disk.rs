@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+const SHORT_WALK: usize = 2000;
+
 /// Growth is counted as it happens. What was deleted is found by measuring again, once the quota seems to be reached.
 pub struct DiskMeter {
     roots: Vec<PathBuf>,
+    /// What counts against the same quota outside those folders.
+    elsewhere: Box<dyn Fn() -> u64 + Send + Sync>,
     /// For a mount: only growth beyond the first measurement counts, since the rest is the operator's.
     only_growth: bool,
     state: Mutex<State>,
@@ -27,8 +31,12 @@ impl DiskMeter {
     /// What a file or a folder costs beyond its content, so that empty ones are not free.
     pub const ENTRY: u64 = 4096;
 
-    pub fn new(roots: Vec<PathBuf>, only_growth: bool) -> Arc<Self> {
-        Arc::new(Self { roots, only_growth, state: Mutex::default() })
+    pub fn new(
+        roots: Vec<PathBuf>,
+        only_growth: bool,
+        elsewhere: impl Fn() -> u64 + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self { roots, only_growth, elsewhere: Box::new(elsewhere), state: Mutex::default() })
     }
 
     /// Counts `bytes` more, unless that passes `quota`. It may walk the folders.
@@ -60,21 +68,21 @@ impl DiskMeter {
     }
 
     fn measure(&self, state: &mut State) {
-        let began = Instant::now();
+        let (began, mut entries) = (Instant::now(), 0);
         let deleted = state.written.iter().filter_map(|file| file.upgrade()?.metadata().ok()).filter(is_deleted);
         let total = self
             .roots
             .iter()
-            .map(|root| size_of(root))
+            .map(|root| size_of(root, &mut entries))
             .chain(deleted.map(|metadata| metadata.len()))
-            .fold(0, u64::saturating_add);
+            .fold((self.elsewhere)(), u64::saturating_add);
         if self.only_growth && state.stale_at.is_none() {
             state.baseline = total;
         }
         state.used = total.saturating_sub(state.baseline);
         // A short walk may be repeated at once; a long one takes at most a tenth of the time.
         let took = began.elapsed();
-        state.stale_at = Some(if took.as_millis() < 20 { began } else { began + took * 10 });
+        state.stale_at = Some(if entries < SHORT_WALK { began } else { began + took * 10 });
     }
 }
 
@@ -89,7 +97,7 @@ fn is_deleted(_: &std::fs::Metadata) -> bool {
 }
 
 /// By handles, because a guest can nest folders more deeply than a path can name.
-fn size_of(root: &Path) -> u64 {
+fn size_of(root: &Path, count: &mut usize) -> u64 {
     const DEPTH: usize = 128;
     let entries =
         cap_std::fs::Dir::open_ambient_dir(root, cap_std::ambient_authority()).and_then(|root| root.entries());
@@ -99,6 +107,7 @@ fn size_of(root: &Path) -> u64 {
             open.pop();
             continue;
         };
+        *count += 1;
         let Ok(metadata) = entry.metadata() else { continue };
         total = total.saturating_add(DiskMeter::ENTRY + if metadata.is_dir() { 0 } else { metadata.len() });
         if metadata.is_dir() {

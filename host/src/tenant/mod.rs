@@ -39,6 +39,8 @@ pub struct Meters {
     pub daily: Mutex<Window>,
     /// Hosts and URLs that it may play.
     pub allowlist: Mutex<BTreeSet<String>>,
+    /// Cancelled when its data is about to be deleted.
+    pub purged: tokio_util::sync::CancellationToken,
 }
 
 /// An amount that starts again from nothing once a period has passed.

@@ -57,7 +57,7 @@ impl Workspace {
         folders.extend(config.mounts.iter().map(|(name, mount)| Folder {
             guest: format!("/mounts/{name}"),
             host: mount.path.clone(),
-            meter: mount.writable.then(|| DiskMeter::new(vec![mount.path.clone()], true)),
+            meter: mount.writable.then(|| DiskMeter::new(vec![mount.path.clone()], true, || 0)),
             own: false,
         }));
         Self { folders, artifacts, meter }

@@ -79,7 +79,10 @@ impl Handler {
                     passed.push(quote!(arguments.#member));
                 }
                 (_, pattern) if has_schema => {
-                    return Err(Error::new_spanned(pattern, "an argument needs a plain name, which the model will see"));
+                    return Err(Error::new_spanned(
+                        pattern,
+                        "an argument needs a plain name, which the model will see",
+                    ));
                 }
                 _ => passed.push(quote!(__glue::input(&input)?)),
             }

@@ -60,6 +60,11 @@ impl Api {
         Ok(Self { client, base: base.base().into(), token })
     }
 
+    /// The public start of the token. Each bot numbers a chat's messages anew.
+    pub fn bot_id(&self) -> &str {
+        self.token.split_once(':').map_or("", |(id, _)| id)
+    }
+
     fn post(&self, method: &str) -> RequestBuilder {
         self.client.post(format!("{}/bot{}/{method}", self.base, self.token))
     }

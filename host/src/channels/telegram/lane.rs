@@ -2,7 +2,7 @@
 
 use super::api::Api;
 use super::outgoing::Sender;
-use crate::content::{BlockKind, DeliveryId, Frame, Message, ReplyId, SessionId};
+use crate::content::{Block, DeliveryId, Frame, Message, ReplyId, SessionId};
 use crate::conversation::{Chat, Conversation};
 use crate::delivery::{Carrier, Undelivered};
 use crate::media::Media;
@@ -17,6 +17,7 @@ use tokio::sync::{Notify, watch};
 
 /// Telegram shows "typing" for five seconds.
 const TYPING_EVERY: Duration = Duration::from_secs(4);
+const UPLOAD_BYTES: u64 = 50_000_000;
 
 pub struct Lane {
     pub chat_id: i64,
@@ -85,20 +86,13 @@ impl Lane {
         })
     }
 
-    fn address(&self) -> String {
-        self.joined
-            .get()
-            .map(|(conversation, _)| conversation.pipeline.sessions.address.read().clone())
-            .unwrap_or_default()
-    }
-
-    fn sender<'a>(&'a self, address: &'a str) -> Sender<'a> {
-        Sender { api: &self.api, media: &self.media, chat_id: self.chat_id, address }
+    fn sender(&self) -> Sender<'_> {
+        Sender { api: &self.api, media: &self.media, chat_id: self.chat_id }
     }
 
     /// Tells the chat something that is not part of its history.
     pub async fn remark(&self, text: &str) {
-        let _ = self.sender("").send_text(&format!("⚠ {}", crate::text::start_of(text, 2000)), &[]).await;
+        let _ = self.sender().send_text(&format!("⚠ {}", crate::text::start_of(text, 2000)), &[]).await;
     }
 
     /// Sends what waits, as far as the text that it follows has gone.
@@ -117,7 +111,7 @@ impl Lane {
                     if status == Some(OutboxStatus::Sent)
                         && conversation.sandbox.doors.tails.holds(&self.route.sessions[0], &tail.delivery_id) =>
                 {
-                    let displayed = match self.sender(&self.address()).send(tail, true).await {
+                    let displayed = match self.sender().send(tail, true).await {
                         Ok(()) => {
                             chat.tail_displayed(tail.delivery_id.to_string()).await.map_err(|refusal| refusal.message)
                         }
@@ -163,13 +157,13 @@ impl Lane {
 
 #[async_trait::async_trait]
 impl Carrier for Lane {
-    fn shows(&self, kind: BlockKind) -> bool {
-        kind != BlockKind::Control
+    fn shows(&self, block: &Block) -> bool {
+        block.media().is_some_and(|media| media.size.unwrap_or(0) <= UPLOAD_BYTES)
     }
 
     async fn carry(&self, _: &SessionId, message: &Message) -> Result<(), Undelivered> {
         let _alone = self.sending.lock().await;
         self.flush().await;
-        self.sender(&self.address()).send(message, false).await
+        self.sender().send(message, false).await
     }
 }

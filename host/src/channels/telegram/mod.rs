@@ -83,6 +83,12 @@ impl Bot {
                 // All that it confirmed is gone by now, and after a quiet week the next id can be lower.
                 offset = None;
                 for update in updates {
+                    let next = update["update_id"].as_i64().map(|id| id + 1).or(offset);
+                    // A command leaves nothing in history to know it by, so it is confirmed before it is carried out.
+                    if update["message"]["text"].as_str().is_some_and(|text| command(text) == "/retry") {
+                        let confirm = GetUpdatesParams::builder().maybe_offset(next).limit(1).build();
+                        self.api.call::<Value>("getUpdates", &confirm).await.map_err(explain)?;
+                    }
                     // Read one by one, so that an update of an unknown shape does not block the rest.
                     match serde_json::from_value(update["message"].clone()) {
                         Ok(message) => {
@@ -93,7 +99,7 @@ impl Bot {
                         }
                         Err(_) => {}
                     }
-                    offset = update["update_id"].as_i64().map(|id| id + 1).or(offset);
+                    offset = next;
                 }
                 Ok(())
             };
@@ -127,15 +133,16 @@ impl Bot {
             );
             return Ok(());
         };
-        let (client_id, session) = (format!("telegram:{chat_id}:{}", message.message_id), &lane.route.sessions[0]);
+        let (client_id, session) =
+            (format!("telegram:{}:{chat_id}:{}", self.api.bot_id(), message.message_id), &lane.route.sessions[0]);
         let text = message.text.clone().or(message.caption.clone()).unwrap_or_default();
-        let acted = match text.trim().split('@').next() {
+        let acted = match command(&text) {
             _ if conversation.pipeline.store.has_client_id(session, &client_id)? => Ok(()),
-            Some("/stop") => {
+            "/stop" => {
                 chat.interrupt().await;
                 Ok(())
             }
-            Some("/retry") => chat.retry().await,
+            "/retry" => chat.retry().await,
             _ => match self.attachment(conversation, lane, &message).await {
                 Ok(None) if text.is_empty() => Ok(()),
                 Ok(block) => chat.send(text, Vec::from_iter(block), Some(client_id), user).await,
@@ -191,6 +198,11 @@ impl Bot {
         };
         conversation.pipeline.attach(&lane.route.sessions[0], name, Content::Memory(bytes)).await.map(Some)
     }
+}
+
+/// In a group, a command is followed by the bot's name.
+fn command(text: &str) -> &str {
+    text.trim().split('@').next().unwrap_or(text)
 }
 
 /// Why polling failed, and how many milliseconds Telegram wants it to wait.

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 const CAPTION_LENGTH: usize = 1024;
 const PHOTO_BYTES: u64 = 10_000_000;
-const UPLOAD_BYTES: u64 = 50_000_000;
 const TRIES: u32 = 8;
 
 enum Piece<'a> {
@@ -25,8 +24,6 @@ pub struct Sender<'a> {
     pub api: &'a Api,
     pub media: &'a Media,
     pub chat_id: i64,
-    /// The host's address, for links to what cannot be uploaded.
-    pub address: &'a str,
 }
 
 fn texts<'a>(styled: Styled) -> impl Iterator<Item = Piece<'a>> {
@@ -87,7 +84,7 @@ impl Sender<'_> {
             message.source.as_ref().filter(|_| message.role == Role::System).map(|source| format!("[{source}] "));
         for block in &message.blocks {
             let label = label.take().unwrap_or_default();
-            match block.media().filter(|media| media.size.unwrap_or(0) <= UPLOAD_BYTES) {
+            match block.media() {
                 Some(media) => {
                     let (short, long) = media.caption.as_deref().map_or((None, ""), |caption| {
                         if utf16_len(caption) <= CAPTION_LENGTH { (Some(caption), "") } else { (None, caption) }
@@ -99,7 +96,7 @@ impl Sender<'_> {
                     );
                 }
                 None if message.is_reply_text() => pieces.extend(texts(Styled::markdown(&block.label()))),
-                None => pieces.extend(texts(Styled::plain(label + &block.fallback(self.address)))),
+                None => pieces.extend(texts(Styled::plain(label + &block.label()))),
             }
         }
         pieces

@@ -33,6 +33,7 @@ struct Screen {
     input: TextArea<'static>,
     scroll: usize,
     page: usize,
+    width: u16,
     /// Messages that the host has not echoed, by `client_id`. They are sent again after a reconnect.
     unconfirmed: Vec<(String, String)>,
     acknowledged: HashSet<DeliveryId>,
@@ -79,6 +80,7 @@ pub async fn run(door: Door, find: impl AsyncFn() -> Result<Door>, session: Sess
         input: empty_input(),
         scroll: 0,
         page: 1,
+        width: 0,
         unconfirmed,
         acknowledged,
     };
@@ -132,6 +134,7 @@ impl Screen {
                 .title_bottom(KEYS.dim()),
         );
         frame.render_widget(&self.input, below);
+        self.width = above.width;
         self.page = usize::from(above.height).saturating_sub(2).max(1);
         view::draw(frame, above, &self.transcript, &mut self.pictures, self.scroll)
     }
@@ -157,8 +160,20 @@ impl Screen {
         true
     }
 
+    /// Keeps a screen that is scrolled up where it is.
+    fn receive(&mut self, frame: Option<Frame>) {
+        if self.scroll == 0 {
+            return self.take_all(frame);
+        }
+        let first = self.transcript.items.len();
+        let before = view::rows_from(first, &self.transcript, self.width, &mut self.pictures);
+        self.take_all(frame);
+        self.scroll = (self.scroll + view::rows_from(first, &self.transcript, self.width, &mut self.pictures))
+            .saturating_sub(before);
+    }
+
     /// Takes this frame and all that wait behind it, so that a burst is drawn once.
-    fn receive(&mut self, mut next: Option<Frame>) {
+    fn take_all(&mut self, mut next: Option<Frame>) {
         while let Some(frame) = next {
             match &frame {
                 Frame::ChatBlocks(message) => self.unconfirmed.retain(|(id, _)| message.client_id.as_ref() != Some(id)),

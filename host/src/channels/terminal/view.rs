@@ -79,6 +79,12 @@ fn live_rows<'a>(transcript: &Transcript, width: u16) -> Vec<Row<'a>> {
     rows
 }
 
+/// How many rows stand from the item `first` to the end.
+pub fn rows_from(first: usize, transcript: &Transcript, width: u16, pictures: &mut Pictures) -> usize {
+    transcript.items.iter().skip(first).map(|item| rows(item, width, pictures).len()).sum::<usize>()
+        + live_rows(transcript, width).len()
+}
+
 /// `scroll` is the number of rows hidden below the area.
 pub fn draw(frame: &mut Frame, area: Rect, transcript: &Transcript, pictures: &mut Pictures, scroll: usize) -> Drawn {
     let (height, mut items) = (usize::from(area.height), transcript.items.iter().rev());

@@ -97,6 +97,16 @@ impl Web {
 }
 
 pub async fn guard(web: State, request: Request, next: Next) -> Response {
+    let has_body = !axum::body::HttpBody::is_end_stream(request.body());
+    let mut response = admit(&web, request, next).await;
+    // These are answered before the body is read, after which the connection cannot be used again.
+    if has_body && matches!(response.status().as_u16(), 401 | 403 | 404 | 405 | 413) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn admit(web: &Web, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let (is_media, is_mcp) = (path.starts_with("/media/"), path == "/mcp");
     let checked = if path == "/healthz" { Ok(None) } else { web.check_origin(request.headers(), is_media) };
@@ -155,7 +165,7 @@ pub struct NewToken {
 }
 
 /// List the limited tokens.
-#[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = [TokenSummary])))]
+#[utoipa::path(get, path = "/api/tokens", responses((status = 200, description = "the answer", body = [TokenSummary])))]
 pub async fn list_tokens(web: State, _: OperatorOnly) -> Result<Json<Vec<TokenSummary>>> {
     web.pipeline.store.tokens().map(Json)
 }
@@ -181,9 +191,13 @@ pub async fn create_token(
 }
 
 /// Revoke a token, and close its sockets.
-#[utoipa::path(delete, path = "/api/tokens/{name}", responses((status = 204)))]
+#[utoipa::path(delete, path = "/api/tokens/{name}", responses((status = 204, description = "done")))]
 pub async fn revoke_token(web: State, _: OperatorOnly, Path(name): Path<String>) -> Result<StatusCode> {
-    web.pipeline.store.revoke_token(name.clone()).await?;
-    web.revocations.lock().remove(&name).into_iter().for_each(|sockets| sockets.cancel());
-    Ok(StatusCode::NO_CONTENT)
+    // A task of its own, so that the sockets are closed even if the caller hangs up.
+    let revoked = tokio::spawn(async move {
+        web.pipeline.store.revoke_token(name.clone()).await?;
+        web.revocations.lock().remove(&name).into_iter().for_each(|sockets| sockets.cancel());
+        Ok(StatusCode::NO_CONTENT)
+    });
+    revoked.await?
 }

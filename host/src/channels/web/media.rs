@@ -11,7 +11,7 @@ use crate::text::url_encoded;
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, Request};
-use axum::http::header;
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use serde::Deserialize;
@@ -19,6 +19,7 @@ use tokio::io::AsyncWriteExt;
 use tower_http::services::ServeFile;
 
 const CHUNK: usize = 256 << 10;
+const STALL: std::time::Duration = std::time::Duration::from_secs(60);
 
 fn disposition(record: &MediaRecord) -> String {
     let how = if sniff::kind(&record.mime) == BlockKind::File { "attachment" } else { "inline" };
@@ -27,12 +28,25 @@ fn disposition(record: &MediaRecord) -> String {
     format!("{how}; filename=\"{plain}\"; filename*=UTF-8''{}", url_encoded(name))
 }
 
+/// A server may answer any request for ranges with the whole, and this does so for all but one good range.
+fn from_memory(bytes: bytes::Bytes, headers: &HeaderMap) -> Response {
+    let ranges = |text| http_range_header::parse_range_header(text).ok()?.validate(bytes.len() as u64).ok();
+    match headers.get(header::RANGE).and_then(|range| ranges(range.to_str().ok()?)).as_deref() {
+        Some([range]) => {
+            let place = [(header::CONTENT_RANGE, format!("bytes {}-{}/{}", range.start(), range.end(), bytes.len()))];
+            (StatusCode::PARTIAL_CONTENT, place, bytes.slice(*range.start() as usize..=*range.end() as usize))
+                .into_response()
+        }
+        _ => bytes.into_response(),
+    }
+}
+
 /// Read stored media. It takes `Range`, and the id is the only credential.
 #[utoipa::path(get, path = "/media/{id}", security(()), responses((status = 200, description = "the bytes"), (status = 206, description = "a range")))]
 pub async fn download(web: State, Path(id): Path<String>, request: Request) -> Result<Response> {
     let (record, place) = web.pipeline.media.locate(&MediaId(id.into()))?;
     let content = match place {
-        Place::Memory(bytes) => bytes.into_response(),
+        Place::Memory(bytes) => from_memory(bytes, request.headers()),
         Place::Disk(path) => ServeFile::new(path).with_buf_chunk_size(CHUNK).try_call(request).await?.map(Body::new),
     };
     let described = [(header::CONTENT_DISPOSITION, disposition(&record)), (header::CONTENT_TYPE, record.mime)];
@@ -55,7 +69,7 @@ pub struct Attachment {
 }
 
 /// Store a file for a user's message. The answer is a block for `user_message`.
-#[utoipa::path(post, path = "/api/media", params(Attachment), request_body(content_type = "application/octet-stream"), responses((status = 200, body = Object)))]
+#[utoipa::path(post, path = "/api/media", params(Attachment), request_body(content_type = "application/octet-stream"), responses((status = 200, description = "the answer", body = Object)))]
 pub async fn upload(
     web: State,
     bearer: Bearer,
@@ -72,14 +86,16 @@ pub async fn upload(
         }
     };
     check(body.size_hint().lower())?;
+    let _turn = web.uploads.acquire().await;
     let spool = tempfile::NamedTempFile::new_in(web.pipeline.media.scratch())?;
     let (mut file, mut chunks, mut size) = (
         tokio::io::BufWriter::with_capacity(CHUNK, tokio::fs::File::from(spool.reopen()?)),
         body.into_data_stream(),
         0,
     );
+    let broke_off = || Code::Invalid.because("the upload broke off or stalled");
     while let Some(chunk) =
-        chunks.try_next().await.map_err(|error| Code::Invalid.because(format!("the upload broke off: {error}")))?
+        tokio::time::timeout(STALL, chunks.try_next()).await.ok().and_then(Result::ok).ok_or_else(broke_off)?
     {
         size += chunk.len() as u64;
         check(size)?;

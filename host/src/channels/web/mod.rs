@@ -28,6 +28,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+const UPLOADS: usize = 16;
+
 #[derive(OpenApi)]
 #[openapi(info(title = "cattery"), security(("token" = [])), components(schemas(failure::ErrorBody)))]
 struct Api;
@@ -38,6 +40,8 @@ pub struct Web {
     operator: Arc<dyn Operator>,
     operator_tokens: Vec<String>,
     connections: Arc<Semaphore>,
+    /// Each is spooled to disk before its quota can be checked.
+    uploads: Semaphore,
     /// Cancelled when the limited token of that name is revoked.
     revocations: Mutex<HashMap<String, CancellationToken>>,
     /// Cancelled once the host has stopped and every last frame is queued.
@@ -61,6 +65,7 @@ impl Web {
             operator,
             operator_tokens,
             connections,
+            uploads: Semaphore::new(UPLOADS),
             revocations: Mutex::default(),
             closing: CancellationToken::new(),
         })

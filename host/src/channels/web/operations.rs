@@ -37,13 +37,13 @@ pub async fn host(web: State, bearer: Bearer) -> Json<Value> {
 }
 
 /// Answer `ok` while the host runs and its database can be read.
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, description = "the answer", body = String)))]
 pub async fn health(web: State) -> Result<&'static str> {
     web.pipeline.store.standing(&SessionId::main()).and(web.pipeline.sessions.background().check_alive()).map(|()| "ok")
 }
 
 /// Read the metrics, as Prometheus text.
-#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
+#[utoipa::path(get, path = "/metrics", responses((status = 200, description = "the answer", body = String)))]
 pub async fn metrics(web: State, _: OperatorOnly) -> impl IntoResponse {
     metrics::gauge!("cattery_connections").set(web.open_connections() as f64);
     metrics::gauge!("cattery_open_sessions").set(web.pipeline.sessions.open_count() as f64);
@@ -56,7 +56,7 @@ pub async fn metrics(web: State, _: OperatorOnly) -> impl IntoResponse {
 }
 
 /// Download a backup of the data folder.
-#[utoipa::path(get, path = "/api/backup", responses((status = 200, content_type = "application/x-tar")))]
+#[utoipa::path(get, path = "/api/backup", responses((status = 200, description = "the answer", content_type = "application/x-tar")))]
 pub async fn backup(web: State, _: OperatorOnly) -> impl IntoResponse {
     let (reader, writer) = tokio::io::duplex(1 << 20);
     let writing = tokio::spawn(async move { web.operator.back_up(Box::new(SyncIoBridge::new(writer))).await });

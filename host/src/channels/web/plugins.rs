@@ -92,7 +92,7 @@ impl Web {
         Ok(vec![
             mib("plugin_memory_mib", meters.memory.load(Relaxed), limits.plugin_memory_mib),
             mib("kv_mib", stored.kv_bytes, limits.kv_mib),
-            mib("files_mib", meters.disk.used().saturating_add(store.kept_bytes(name)?), limits.files_mib),
+            mib("files_mib", meters.disk.used(), limits.files_mib),
             mib("daily_mib", today, limits.daily_mib),
             Usage { limit: "schedules", used: stored.schedules as f64, allowed: limits.schedules },
         ])
@@ -126,7 +126,7 @@ impl Web {
 }
 
 /// List the plugins.
-#[utoipa::path(get, path = "/api/plugins", operation_id = "list_plugins", responses((status = 200, body = [PluginView])))]
+#[utoipa::path(get, path = "/api/plugins", operation_id = "list_plugins", responses((status = 200, description = "the answer", body = [PluginView])))]
 pub async fn list(web: State, _: OperatorOnly) -> Result<Json<Vec<PluginView>>> {
     blocking(move || {
         web.conversation.sandbox.catalog().listings.iter().map(|(name, listing)| web.view(name, listing)).collect()
@@ -136,7 +136,7 @@ pub async fn list(web: State, _: OperatorOnly) -> Result<Json<Vec<PluginView>>> 
 }
 
 /// List the tools that the model is offered.
-#[utoipa::path(get, path = "/api/tools", responses((status = 200, body = [Object])))]
+#[utoipa::path(get, path = "/api/tools", responses((status = 200, description = "the answer", body = [Object])))]
 pub async fn tools(web: State, bearer: Bearer) -> Result<Json<Vec<Value>>> {
     bearer.may_chat(None)?;
     let catalog = web.conversation.sandbox.catalog();
@@ -158,7 +158,7 @@ pub struct Change {
 }
 
 /// Switch a plugin on or off, or set its settings, in the config file.
-#[utoipa::path(patch, path = "/api/plugins/{plugin}", responses((status = 200, body = PluginView)))]
+#[utoipa::path(patch, path = "/api/plugins/{plugin}", responses((status = 200, description = "the answer", body = PluginView)))]
 pub async fn change(
     web: State,
     _: OperatorOnly,
@@ -193,7 +193,7 @@ fn failed(error: anyhow::Error) -> Refusal {
 }
 
 /// Delete all that a plugin has stored. Its file must have been removed.
-#[utoipa::path(delete, path = "/api/plugins/{plugin}", responses((status = 204)))]
+#[utoipa::path(delete, path = "/api/plugins/{plugin}", responses((status = 204, description = "done")))]
 pub async fn purge(web: State, _: OperatorOnly, Path(plugin): Path<String>) -> Result<StatusCode> {
     web.operator.purge(plugin.parse()?).await.map(|()| StatusCode::NO_CONTENT)
 }
@@ -205,7 +205,7 @@ pub struct Since {
 }
 
 /// Read a plugin's latest log lines.
-#[utoipa::path(get, path = "/api/plugins/{plugin}/logs", params(Since), responses((status = 200, body = [LogLine])))]
+#[utoipa::path(get, path = "/api/plugins/{plugin}/logs", params(Since), responses((status = 200, description = "the answer", body = [LogLine])))]
 pub async fn logs(
     web: State,
     _: OperatorOnly,
@@ -231,7 +231,7 @@ pub struct Answer {
 }
 
 /// Call a tool. The body is its arguments.
-#[utoipa::path(post, path = "/api/plugins/{plugin}/call/{tool}", params(Place), request_body = Object, responses((status = 200, body = Answer)))]
+#[utoipa::path(post, path = "/api/plugins/{plugin}/call/{tool}", params(Place), request_body = Object, responses((status = 200, description = "the answer", body = Answer)))]
 pub async fn call_tool(
     web: State,
     _: OperatorOnly,
@@ -243,7 +243,7 @@ pub async fn call_tool(
 }
 
 /// Call an entry. The body is its arguments.
-#[utoipa::path(post, path = "/api/plugins/{plugin}/entries/{entry}", params(Place), request_body = Object, responses((status = 200, body = Answer)))]
+#[utoipa::path(post, path = "/api/plugins/{plugin}/entries/{entry}", params(Place), request_body = Object, responses((status = 200, description = "the answer", body = Answer)))]
 pub async fn call_entry(
     web: State,
     bearer: Bearer,

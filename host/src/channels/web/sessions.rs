@@ -48,7 +48,7 @@ impl Web {
 }
 
 /// List sessions, latest first.
-#[utoipa::path(get, path = "/api/sessions", operation_id = "list_sessions", params(Listing), responses((status = 200, body = [SessionSummary])))]
+#[utoipa::path(get, path = "/api/sessions", operation_id = "list_sessions", params(Listing), responses((status = 200, description = "the answer", body = [SessionSummary])))]
 pub async fn list(web: State, _: OperatorOnly, Query(listing): Query<Listing>) -> Result<Json<Vec<SessionSummary>>> {
     web.pipeline.store.sessions(listing.limit.unwrap_or(LARGEST_PAGE), listing.offset.unwrap_or(0)).await.map(Json)
 }
@@ -86,7 +86,7 @@ pub async fn history(
 }
 
 /// Export every row, one JSON object a line.
-#[utoipa::path(get, path = "/api/sessions/{id}/export", responses((status = 200, content_type = "application/x-ndjson")))]
+#[utoipa::path(get, path = "/api/sessions/{id}/export", responses((status = 200, description = "the answer", content_type = "application/x-ndjson")))]
 pub async fn export(web: State, _: OperatorOnly, Path(id): Path<String>) -> Result<impl IntoResponse> {
     let (id, store) = (web.existing(&id)?, web.pipeline.store.clone());
     let pages = futures_util::stream::try_unfold(0, move |after| {
@@ -101,10 +101,10 @@ pub async fn export(web: State, _: OperatorOnly, Path(id): Path<String>) -> Resu
 }
 
 /// Delete a session with its children, its media, and what plugins stored or scheduled for it.
-#[utoipa::path(delete, path = "/api/sessions/{id}", operation_id = "delete_session", responses((status = 204)))]
+#[utoipa::path(delete, path = "/api/sessions/{id}", operation_id = "delete_session", responses((status = 204, description = "done")))]
 pub async fn delete(web: State, _: OperatorOnly, Path(id): Path<String>) -> Result<StatusCode> {
     let (conversation, id) = (web.conversation.clone(), id.parse()?);
     // A task of its own, so that a client that hangs up does not leave half of it.
     let deleted = web.conversation.work.spawn(async move { conversation.delete(id).await }).await;
-    deleted.map_err(|error| Code::Failed.because(error.to_string()))?.map(|()| StatusCode::NO_CONTENT)
+    deleted?.map(|()| StatusCode::NO_CONTENT)
 }

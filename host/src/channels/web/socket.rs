@@ -284,7 +284,7 @@ impl Web {
             }
             for mut frame in frames.drain(..) {
                 if let Frame::ChatBlocks(message) = &mut frame
-                    && let Some((shown, _)) = message.degraded(|kind| outlet.shows(kind), &address)
+                    && let Some((shown, _)) = message.degraded(|block| outlet.shows(block.kind()), &address)
                 {
                     **message = shown;
                 }

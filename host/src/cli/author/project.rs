@@ -4,7 +4,7 @@ use super::{kit, toolchain};
 use crate::cli::remark;
 use crate::config::edit;
 use crate::content::PluginName;
-use crate::sandbox::{ASSETS_SECTION, USES_SECTION};
+use crate::sandbox::ASSETS_SECTION;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -80,12 +80,9 @@ impl Project {
     pub fn build(&self, out: &Path) -> Result<PathBuf> {
         let (began, target) = (Instant::now(), self.file_in(out));
         let mut component = self.compile().with_context(|| format!("{} did not build", self.name))?;
-        let uses = std::fs::read(self.folder.join(".cattery/uses.json")).ok();
-        for (name, data) in [(ASSETS_SECTION, self.assets().context("cannot read its assets")?), (USES_SECTION, uses)] {
-            if let Some(data) = data {
-                component.push(0);
-                CustomSection { name: name.into(), data: data.into() }.encode(&mut component);
-            }
+        if let Some(assets) = self.assets().context("cannot read its assets")? {
+            component.push(0);
+            CustomSection { name: ASSETS_SECTION.into(), data: assets.into() }.encode(&mut component);
         }
         if std::fs::read(&target).ok().as_ref() != Some(&component) {
             edit::replace(&target, &component).with_context(|| format!("cannot write {}", target.display()))?;

@@ -3,7 +3,6 @@
 use super::wit::background::{Due, Host};
 use super::{Answer, Guest};
 use crate::clock::{MINUTE, SECOND};
-use crate::config::KIB;
 use crate::delivery::{Caller, Lane};
 use crate::refusal::{Code, Result};
 use crate::sandbox::manifest::{HandlerKind, is_name};
@@ -11,7 +10,6 @@ use crate::session::{PluginEvent, Signal};
 use crate::store::Job;
 use crate::tenant::Meters;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -37,12 +35,9 @@ impl Drop for Share {
     }
 }
 
-fn payload(caller: &Caller, text: &str) -> Result<Value> {
-    let limit = caller.tenant.limits.text_kib;
-    if text.len() as u64 > limit * KIB {
-        return Err(caller.tenant.past(format!("the data is {} bytes", text.len()), "text_kib", limit));
-    }
-    super::json("the data", text)
+fn check_payload(caller: &Caller, text: &str) -> Result<()> {
+    super::check_json_size(&caller.tenant, text.len())?;
+    super::json("the data", text).map(drop)
 }
 
 impl Guest {
@@ -57,7 +52,7 @@ impl Guest {
         }
         let caller = &*self.caller()?;
         let Caller { pipeline, tenant, origin, .. } = caller;
-        payload(caller, &data)?;
+        check_payload(caller, &data)?;
         origin.check_alive()?;
         let now = pipeline.clock.now();
         let due = match due {
@@ -94,7 +89,7 @@ impl Guest {
         // Raised apart from this call, which may be interrupted while the job is being stored.
         let (sessions, name) = (pipeline.sessions.clone(), tenant.name.clone());
         let told = tokio::spawn(async move { stored.await.map(|()| sessions.raise(Signal::Scheduled(name))) });
-        told.await.map_err(|error| Code::Failed.because(error.to_string()))?
+        told.await?
     }
 
     fn add_event(&mut self, name: &str, data: &str) -> Result<()> {
@@ -111,7 +106,7 @@ impl Guest {
         }
         let (origin, places) =
             (caller.origin.deeper(sessions.limits.depth)?, 1 + (data.len() / EVENT_PLACE_BYTES) as u64);
-        let data = payload(caller, data)?;
+        check_payload(caller, data)?;
         let (before, share) = (tenant.meters.events.fetch_add(places, Relaxed), Share(tenant.meters.clone(), places));
         if before > 0 && before + places > sessions.limits.queued_events / 4 {
             return Err(Code::Limit.because("too many of this plugin's events are waiting (one plugin gets a quarter of `queued_events` under [limits])"));
@@ -120,7 +115,7 @@ impl Guest {
         sessions.raise(Signal::Event(Box::new(PluginEvent {
             name: format!("{}.{name}", tenant.name),
             to: None,
-            data,
+            data: data.into(),
             origin,
             place,
         })));

@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 const PAGE: u32 = 200;
 
-async fn read_history(caller: &Caller, before: Option<u64>, limit: u32) -> Result<String> {
+async fn read_history(caller: &mut Caller, before: Option<u64>, limit: u32) -> Result<String> {
+    // So that a call finds what it has just sent.
+    caller.flush().await?;
     if !caller.tenant.config.conversation {
         return Err(caller.tenant.ungranted("reading history needs the `conversation` grant", "conversation = true"));
     }

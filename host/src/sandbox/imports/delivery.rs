@@ -40,7 +40,12 @@ fn status_options(visible: bool, delivery_metadata: Option<String>) -> SendOptio
 
 impl Host for Guest {
     async fn send(&mut self, parts: Vec<Part>, kind: DeliveryKind, controls: SendOptions) -> Answer<DeliveryHandle> {
-        let sent = async { self.caller()?.send(super::parts(parts)?, options(kind, controls)?).await }.await;
+        let sent = async {
+            let caller = self.caller()?;
+            super::check_json_size(&caller.tenant, controls.delivery_metadata.as_ref().map_or(0, String::len))?;
+            caller.send(super::parts(&caller.tenant, parts)?, options(kind, controls)?).await
+        }
+        .await;
         self.answer("send", sent).map(|(id, artifacts)| DeliveryHandle { delivery_id: id.to_string(), artifacts })
     }
 

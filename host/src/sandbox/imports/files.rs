@@ -34,12 +34,11 @@ pub struct Descriptors {
 struct Quota {
     tenant: Arc<Tenant>,
     meter: Arc<DiskMeter>,
-    bytes: u64,
 }
 
 impl Quota {
     fn take(&self, bytes: u64) -> Result<(), ErrorCode> {
-        if self.meter.grow(bytes, self.bytes) {
+        if self.meter.grow(bytes, self.tenant.limits.files_mib * MIB) {
             return Ok(());
         }
         let Tenant { limits, meters, name, .. } = &*self.tenant;
@@ -72,17 +71,12 @@ impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
         let Some(caller) = &self.call else { return Ok(Vec::new()) };
         let tenant = &caller.tenant;
-        let own_bytes = (tenant.limits.files_mib * MIB).saturating_sub(caller.pipeline.store.kept_bytes(&tenant.name)?);
         let mut directories = Vec::new();
         for folder in tenant.workspace.folders(caller.origin.session_id()) {
             let fd = self.table.push(
                 open(&folder).map_err(|error| wasmtime::format_err!("{} cannot be opened: {error}", folder.guest))?,
             )?;
-            let quota = folder.meter.map(|meter| {
-                let bytes =
-                    if Arc::ptr_eq(&meter, &tenant.meters.disk) { own_bytes } else { tenant.limits.files_mib * MIB };
-                Quota { tenant: tenant.clone(), meter, bytes }
-            });
+            let quota = folder.meter.map(|meter| Quota { tenant: tenant.clone(), meter });
             self.descriptors.note(&fd, quota);
             self.descriptors.artifacts.extend((folder.guest == "/artifacts").then_some(fd.rep()));
             directories.push((fd, folder.guest));

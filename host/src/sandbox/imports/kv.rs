@@ -32,9 +32,9 @@ impl Guest {
         let written = async {
             let (caller, session) = self.keys(scope, &key)?;
             caller.origin.check_alive()?;
-            let (tenant, limit) = (caller.tenant.clone(), caller.tenant.limits.kv_mib);
+            let (tenant, limit) = (&caller.tenant, caller.tenant.limits.kv_mib);
             let place = (tenant.name.clone(), session.cloned(), key);
-            let full = move || tenant.past("the plugin's key-value data takes up too much", "kv_mib", limit);
+            let full = tenant.past("the plugin's key-value data takes up too much", "kv_mib", limit);
             caller.pipeline.store.kv_write(place, expected, value, limit * MIB, full).await
         }
         .await;

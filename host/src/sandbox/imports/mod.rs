@@ -15,9 +15,11 @@ pub use bindings::exports::cattery::plugin::handlers::{Guest as Handlers, Output
 pub use bindings::{Plugin, PluginPre};
 
 use super::guest::Guest;
+use crate::config::KIB;
 use crate::content::{BlockKind, MediaPart, Part, Source};
 use crate::refusal::{Code, Result};
 use crate::store::EventKind;
+use crate::tenant::Tenant;
 use bindings::cattery::plugin as wit;
 use serde_json::Value;
 use wasmtime::component::{HasSelf, Linker};
@@ -69,6 +71,16 @@ impl Guest {
     }
 }
 
+/// Parsed, JSON takes many times its size and no memory limit counts it, so too much is refused unread.
+pub fn check_json_size(tenant: &Tenant, bytes: usize) -> Result<()> {
+    let limit = tenant.limits.text_kib;
+    if bytes as u64 > limit * KIB {
+        Err(tenant.past(format!("the data is {bytes} bytes"), "text_kib", limit))
+    } else {
+        Ok(())
+    }
+}
+
 fn json(what: &str, text: &str) -> Result<Value> {
     fn depth(value: &Value) -> usize {
         match value {
@@ -76,10 +88,6 @@ fn json(what: &str, text: &str) -> Result<Value> {
             Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
             _ => 0,
         }
-    }
-    // Parsed, it takes many times the space, so what no limit could allow is refused unread.
-    if text.len() > 4 << 20 {
-        return Err(Code::Limit.because(format!("{what} is {} bytes of JSON, which is past `text_kib`", text.len())));
     }
     let value =
         serde_json::from_str(text).map_err(|error| Code::Invalid.because(format!("{what} is not JSON: {error}")))?;
@@ -115,20 +123,25 @@ pub fn media_part(kind: BlockKind, media: types::Media) -> Result<MediaPart> {
     })
 }
 
-fn parts(parts: Vec<types::Part>) -> Result<Vec<Part>> {
+fn parts(tenant: &Tenant, parts: Vec<types::Part>) -> Result<Vec<Part>> {
+    use types::Part::{Audio, Control, File, Image, Text, UiAction, Video};
+    let json_bytes = |part: &types::Part| match part {
+        Text(_) => 0,
+        Image(media) | Audio(media) | Video(media) | File(media) => {
+            media.artifact_metadata.as_ref().map_or(0, String::len)
+        }
+        Control(command) | UiAction(command) => command.data.len(),
+    };
+    check_json_size(tenant, parts.iter().map(json_bytes).sum())?;
     let media = |kind, media| media_part(kind, media).map(|part| Part::Media(Box::new(part)));
     let part = |part| match part {
-        types::Part::Text(text) => Ok(Part::Text(text)),
-        types::Part::Image(image) => media(BlockKind::Image, image),
-        types::Part::Audio(audio) => media(BlockKind::Audio, audio),
-        types::Part::Video(video) => media(BlockKind::Video, video),
-        types::Part::File(file) => media(BlockKind::File, file),
-        types::Part::Control(command) => {
-            Ok(Part::Control { data: json("a control's data", &command.data)?, name: command.name })
-        }
-        types::Part::UiAction(command) => {
-            Ok(Part::UiAction { data: json("an action's data", &command.data)?, name: command.name })
-        }
+        Text(text) => Ok(Part::Text(text)),
+        Image(image) => media(BlockKind::Image, image),
+        Audio(audio) => media(BlockKind::Audio, audio),
+        Video(video) => media(BlockKind::Video, video),
+        File(file) => media(BlockKind::File, file),
+        Control(command) => Ok(Part::Control { data: json("a control's data", &command.data)?, name: command.name }),
+        UiAction(command) => Ok(Part::UiAction { data: json("an action's data", &command.data)?, name: command.name }),
     };
     parts.into_iter().map(part).collect()
 }

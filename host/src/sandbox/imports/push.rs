@@ -34,7 +34,11 @@ impl From<Dropped> for DroppedPart {
 impl Host for Guest {
     async fn push_message(&mut self, parts: Vec<types::Part>, controls: PushOptions) -> Answer<PushReceipt> {
         let doors = self.habitat.doors.clone();
-        let pushed = async { doors.pushes.push(self.caller()?, super::parts(parts)?, options(controls)?).await }.await;
+        let pushed = async {
+            let parts = super::parts(&self.habitat.tenant, parts)?;
+            doors.pushes.push(self.caller()?, parts, options(controls)?).await
+        }
+        .await;
         let (id, dropped) = self.answer("push-message", pushed)?;
         Ok(PushReceipt {
             delivery_id: id.map(|id| id.to_string()),

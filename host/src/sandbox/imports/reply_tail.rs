@@ -32,7 +32,7 @@ impl Guest {
 impl Host for Guest {
     async fn register_tail(&mut self, reply: Resource<HostReply>, id: String, parts: Vec<types::Part>) -> TailReceipt {
         let receipt = match self.tail_context(&reply) {
-            Ok((tails, caller, reply)) => tails.register(caller, reply, &id, super::parts(parts)).await,
+            Ok((tails, caller, reply)) => tails.register(caller, reply, &id, super::parts(&caller.tenant, parts)).await,
             Err(receipt) => receipt,
         };
         if let (Some(caller), Status::Failed, Some(reason)) = (&mut self.call, receipt.status, receipt.reason) {

@@ -23,7 +23,10 @@ impl Step<'_> {
         let kv = if self.flag("shared") { ctx.shared_kv() } else { ctx.kv() };
         Ok(match op {
             "register_tail" | "tail_status" | "cancel_tail" => self.tail(op)?,
-            "keep_reply" => KEPT_REPLY.set(ctx.host_reply().cloned()).into(),
+            "keep_reply" => {
+                KEPT_REPLY.set(ctx.host_reply().cloned());
+                Value::Null
+            }
             "delivery_status" => {
                 json!(ctx.delivery_status(&self.referred("delivery_id")?, self.keys["wait"] != false)?)
             }
@@ -44,7 +47,10 @@ impl Step<'_> {
                     + std::io::copy(&mut reader, &mut std::io::sink())?;
                 json!({ "size": size, "text": String::from_utf8_lossy(&start) })
             }
-            "show_model" => ctx.show_model(self.media()?).into(),
+            "show_model" => {
+                ctx.show_model(self.media()?);
+                Value::Null
+            }
             "kv_get" => kv.get(self.text("key")?)?.unwrap_or_default(),
             "kv_set" => kv.set(self.text("key")?, &self.keys["value"])?.into(),
             "kv_delete" => kv.delete(self.text("key")?)?.into(),
