@@ -66,8 +66,8 @@ def draw_face(pen: Pen, mood: str, phase: float) -> None:
         pen.oval(108, 100 + 26 * phase, 4, 6, WATER)
     elif mood == "sleepy":
         pen.oval(80, 115, 4, 4 + 2 * wave, INK)
-        x, y = 128 + 8 * phase, 30 - 20 * phase
-        pen.line([(x, y), (x + 12, y), (x, y + 12), (x + 12, y + 12)], WATER)
+        left, top = 128 + 8 * phase, 30 - 20 * phase
+        pen.line([(left, top), (left + 12, top), (left, top + 12), (left + 12, top + 12)], WATER)
     else:
         if mood == "glad":
             pen.oval(80, 116, 7, 8, "#c8455f", INK)
@@ -80,7 +80,7 @@ def frame(mood: str, phase: float) -> Image.Image:
     draw_head(pen)
     draw_face(pen, mood, phase)
     tilt, lift = {"glad": (5, 9), "curious": (14, 0)}.get(mood, (2, 2))
-    moved = pen.image.rotate(tilt * wave, Image.Resampling.BICUBIC, translate=(0, -lift * SCALE * abs(wave)))
+    moved = pen.image.rotate(tilt * wave, Image.Resampling.BICUBIC, translate=(0, round(-lift * SCALE * abs(wave))))
     small = moved.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
     # A GIF's pixels are either opaque or clear.
     small.putalpha(small.getchannel("A").point(lambda alpha: 255 * (alpha > 127)))

@@ -161,3 +161,15 @@ def test_a_loop_of_pushes_and_replies_ends(start_host, model):
     host.drain(client)
 
     assert 2 <= len(causes(client)) <= 4
+
+
+def test_a_push_that_arrives_during_a_very_large_turn_still_reaches_its_reply(start_host, model):
+    host = start_host(NO_GAP | {"model": {"context_tokens": 2048}})
+    model.script(call(probe(respond("Ding dong"), step("echo", value="x" * 20_000))))
+    client = host.connect()
+
+    client.turn()
+    client.expect("reply_end")
+
+    assert causes(client) == ["user", "push"]
+    assert "Ding dong" in model.latest.text_from("user")

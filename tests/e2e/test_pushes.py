@@ -230,3 +230,14 @@ def test_a_flood_of_pushes_is_stopped_in_that_session_only(start_host):
     assert refusal["error"] == "limit"
     assert "push_burst" in refusal["message"] or "pushes_per_second" in refusal["message"]
     assert host.ok(push("Fine here"), session="other") == {"dropped": []}
+
+
+def test_a_server_that_refuses_one_picture_is_still_sent_the_next(host, model):
+    model.script(refuse(400, "Image must have at least 2 pixels in each dimension"))
+    host.ok(push(image("red.png"), ai="read"))
+    client = host.connect()
+
+    outcomes = [client.turn()[-1]["outcome"] for _ in range(2)]
+
+    assert outcomes == ["completed", "completed"]
+    assert [len(prompt.images) for prompt in model.prompts.items] == [1, 0, 1]

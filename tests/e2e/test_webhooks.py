@@ -5,7 +5,7 @@ import base64
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from support.model import call
+from support.model import call, say
 from support.probe import probe, register, send_text, step, values
 from support.server import Response, free_port
 from support.waiting import Gate, eventually
@@ -232,3 +232,18 @@ def test_a_child_session_gets_a_webhook_only_by_name(hooked, serve):
     host.start().ok(question)
 
     assert receiver.requests[1].json["data"]["session"] == child
+
+
+def test_a_reply_that_is_retried_before_it_has_gone_is_not_sent(hooked, serve, model):
+    gate = Gate()
+    receiver = serve(lambda _: (gate.hold(), Response(200))[1])
+    host = hooked(receiver.url)
+    model.script(say("First try"), say("Second try"))
+    client = host.connect()
+    client.turn("Hello")
+
+    client.send("retry")
+    client.expect("reply_end", attempt=2)
+    gate.open()
+
+    assert received(receiver, 2) == ["Hello", "Second try"]
