@@ -9,6 +9,10 @@ import { interfaceVersions, makeComponent } from "./driver/component.js";
 import { installPackages } from "./driver/packages.js";
 import { BuildError, SCRATCH, SDK, WIT } from "./driver/project.js";
 
+/**
+ * @param {string} tools
+ * @param {string} out
+ */
 async function build(tools, out) {
   const entry = ["plugin.ts", "plugin.js"].find((name) => existsSync(name));
   if (!entry) throw new BuildError(`there is no plugin.js or plugin.ts in ${process.cwd()}`);
@@ -40,6 +44,6 @@ try {
   await build(resolve(tools), resolve(out));
 } catch (error) {
   // A system call's message says enough; anything else is a fault of the driver, and needs its stack.
-  console.error(error instanceof BuildError || error.syscall ? error.message : error);
+  console.error(error instanceof BuildError || (error instanceof Error && "syscall" in error) ? error.message : error);
   process.exitCode = 1;
 }

@@ -7,12 +7,21 @@ import { lineTable } from "./line-table.js";
 import { nativeOwner } from "./packages.js";
 import { BuildError, SCRATCH, SDK } from "./project.js";
 
-/** `versions` maps `cattery` and `wasi` to the versions of their interfaces, which imports leave out. */
+/** @typedef {any} Tool Part of a tool that is fetched at the first build, so its types are not at hand. */
+/** @typedef {{ text: string, location?: { file: string } }} Message */
+
+/**
+ * `versions` maps `cattery` and `wasi` to the versions of their interfaces, which imports leave out.
+ * @param {Tool} esbuild
+ * @param {string} entry
+ * @param {Record<string, string>} versions
+ */
 export async function bundle(esbuild, entry, versions) {
   const versioned = {
     name: "interfaces",
+    /** @param {Tool} build */
     setup(build) {
-      build.onResolve({ filter: /^(cattery|wasi):[\w-]+\/[\w-]+$/ }, ({ path }) => ({
+      build.onResolve({ filter: /^(cattery|wasi):[\w-]+\/[\w-]+$/ }, (/** @type {{ path: string }} */ { path }) => ({
         path: `${path}@${versions[path.split(":")[0]]}`,
         external: true,
       }));
@@ -40,7 +49,8 @@ export async function bundle(esbuild, entry, versions) {
     write: false,
     logLevel: "silent",
   };
-  const { outputFiles, metafile, warnings } = await esbuild.build(options).catch(async (failure) => {
+  /** @type {{ outputFiles: Tool[], metafile: { outputs: Record<string, { imports: Tool[] }> }, warnings: Message[] }} */
+  const { outputFiles, metafile, warnings } = await esbuild.build(options).catch(async (/** @type {Tool} */ failure) => {
     throw failure.errors ? await explain(esbuild, failure.errors) : failure;
   });
   for (const warning of await esbuild.formatMessages(warnings, { kind: "warning" })) console.error(warning.trimEnd());
@@ -59,6 +69,10 @@ export async function bundle(esbuild, entry, versions) {
   };
 }
 
+/**
+ * @param {Tool} esbuild
+ * @param {Message[]} errors
+ */
 async function explain(esbuild, errors) {
   const native = errors.map((error) => nativeOwner(error.location?.file ?? "")).find(Boolean);
   if (native) {

@@ -9,13 +9,18 @@ import { mendSplicer } from "./splicer.js";
 
 /** The versions of the ABI, and of the WASI interfaces whose WIT the pinned jco carries. */
 export function interfaceVersions() {
-  const [, cattery] = /^package cattery:plugin@(.+);/m.exec(readFileSync(join(WIT, "plugin.wit"), "utf8"));
+  const [, cattery] = /^package cattery:plugin@(.+);/m.exec(readFileSync(join(WIT, "plugin.wit"), "utf8")) ?? [];
   return { cattery, wasi: "0.2.12" };
 }
 
+/**
+ * @param {string} tools
+ * @param {Awaited<ReturnType<typeof import("./bundle.js").bundle>>} bundled
+ * @param {Record<string, string>} versions
+ */
 export async function makeComponent(tools, { code, interfaces, usesFetch, table }, versions) {
   const alliance = join(tools, "node_modules/@bytecodealliance");
-  const load = (path) => import(pathToFileURL(join(alliance, path)));
+  const load = (/** @type {string} */ path) => import(pathToFileURL(join(alliance, path)).href);
 
   const wit = join(SCRATCH, "wit");
   rmSync(wit, { recursive: true, force: true });
@@ -37,10 +42,14 @@ export async function makeComponent(tools, { code, interfaces, usesFetch, table 
   try {
     return (await componentize({ sourcePath, witPath: wit, worldName: "guest", disableFeatures })).component;
   } catch (error) {
-    throw new BuildError(explain(error.message, table));
+    throw new BuildError(explain(/** @type {Error} */ (error).message, table));
   }
 }
 
+/**
+ * @param {string} message
+ * @param {import("../src/runtime/frames.js").LineTable} table
+ */
 function explain(message, table) {
   const called = /unknown imported function: '([^'@]+)/.exec(message)?.[1];
   if (called) {
@@ -50,6 +59,6 @@ function explain(message, table) {
   if (report === undefined) return message;
   // The engine repeats the error as a rejected promise, and puts the bundle's position before each line.
   const [error] = report.split(/\n(?:Additionally, some promises|\s*Stack:)/);
-  const stack = report.split("Stack:\n").at(-1);
+  const stack = report.split("Stack:\n").at(-1) ?? "";
   return `${error.replace(/^\S+\.js:\d+:\d+ /gm, "").trim()}\n${rewriteStack(stack, table)}`.trim();
 }

@@ -5,7 +5,10 @@ import { SCRATCH, SDK } from "./project.js";
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-/** @returns {import("../src/runtime/frames.js").LineTable} */
+/**
+ * @returns {import("../src/runtime/frames.js").LineTable}
+ * @param {{ sources: string[], mappings: string }} sourceMap
+ */
 export function lineTable({ sources, mappings }) {
   const files = sources.map((source) => {
     const path = resolve(SCRATCH, decodeURI(source));
@@ -28,7 +31,10 @@ export function lineTable({ sources, mappings }) {
   return { files, lines };
 }
 
-/** Base64 VLQ: five bits a digit, low bits first; the sixth says that more follow, and the lowest is the sign. */
+/**
+ * Base64 VLQ: five bits a digit, low bits first; the sixth says that more follow, and the lowest is the sign.
+ * @param {string} segment
+ */
 function* decodeNumbers(segment) {
   let value = 0;
   let shift = 0;

@@ -28,7 +28,10 @@ export function installPackages() {
   writeFileSync(stamp, digest);
 }
 
-/** The name of the package that holds a file, if that package needs native code. */
+/**
+ * The name of the package that holds a file, if that package needs native code.
+ * @param {string} file
+ */
 export function nativeOwner(file) {
   const [, parent, name] = /^(.*node_modules\/)((?:@[^/]+\/)?[^/]+)/.exec(file) ?? [];
   if (!name) return undefined;
@@ -37,17 +40,20 @@ export function nativeOwner(file) {
   return names.some((each) => holdsNativeCode(parent + each)) ? name : undefined;
 }
 
+/** @param {string} folder */
 function holdsNativeCode(folder) {
   return (
-    existsSync(folder) && readdirSync(folder, { recursive: true }).some((file) => /\.node$|^binding\.gyp$/.test(file))
+    existsSync(folder) &&
+    readdirSync(folder, { recursive: true, encoding: "utf8" }).some((file) => /\.node$|^binding\.gyp$/.test(file))
   );
 }
 
+/** @param {string} folder */
 function readPackage(folder) {
   const file = join(folder, "package.json");
   try {
     return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
   } catch (error) {
-    throw new BuildError(`${file}: ${error.message}`);
+    throw new BuildError(`${file}: ${/** @type {Error} */ (error).message}`);
   }
 }

@@ -1,8 +1,9 @@
 // Works around two faults of the splicer, the part of componentize-js that generates the bindings.
 
+/** @param {import("./bundle.js").Tool} splicer */
 export function mendSplicer(splicer) {
   const { spliceBindings } = splicer;
-  splicer.spliceBindings = (...args) => {
+  splicer.spliceBindings = (/** @type {unknown[]} */ ...args) => {
     reserveMemory(splicer);
     const spliced = spliceBindings(...args);
     return { ...spliced, jsBindings: spliced.jsBindings + missingClasses(spliced.jsBindings) };
@@ -12,6 +13,7 @@ export function mendSplicer(splicer) {
 /**
  * The splicer is WebAssembly that grows its memory in thousands of steps, and V8 collects garbage at each.
  * One large input makes it grow once, which takes the step from ten seconds to two.
+ * @param {import("./bundle.js").Tool} splicer
  */
 function reserveMemory(splicer) {
   try {
@@ -21,7 +23,10 @@ function reserveMemory(splicer) {
   }
 }
 
-/** For a resource with no methods, such as `host-reply`, the bindings use a class that they never declare. */
+/**
+ * For a resource with no methods, such as `host-reply`, the bindings use a class that they never declare.
+ * @param {string} bindings
+ */
 function missingClasses(bindings) {
   const used = bindings.matchAll(/Object\.create\((import_(\w+)\$(\w)(\w*))\.prototype\)/g);
   const declarations = [...used]
