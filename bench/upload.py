@@ -9,7 +9,7 @@ import statistics
 from functools import partial
 from pathlib import Path
 
-import pyvips  # type: ignore[import-not-found]
+import pyvips
 from harness import Client, built, expect, row, serving, timed
 from PIL import Image
 
