@@ -47,6 +47,7 @@ class Client:
         self._position = 0
         self._reading = threading.Event()
         self._reading.set()
+        self.is_closed = False
         self.session = ""
         self.replay: list[dict] = []
         self.ready: dict = {}
@@ -61,6 +62,11 @@ class Client:
     @property
     def frames(self) -> list[dict]:
         return self._inbox.items
+
+    def take(self) -> list[dict]:
+        """All frames so far, read or not, which it then no longer keeps."""
+        self._position = 0
+        return self._inbox.take()
 
     def send(self, type_: str, **fields: Any) -> None:
         self.send_raw(json.dumps({"type": type_, **fields}))
@@ -113,3 +119,4 @@ class Client:
     def close(self) -> None:
         self.resume_reading()
         self._exit.close()
+        self.is_closed = True

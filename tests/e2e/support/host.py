@@ -132,6 +132,11 @@ class Host:
         for connection in self._connections:
             connection.close()
 
+    def forget(self) -> None:
+        """Lets go of closed connections and ended processes, with all that they have kept."""
+        self._connections = [connection for connection in self._connections if not connection.is_closed]
+        self.processes = [process for process in self.processes if process.popen.poll() is None]
+
     @property
     def log(self) -> Lines:
         """The log since the latest start."""

@@ -122,6 +122,11 @@ class Model:
     def latest(self) -> Prompt:
         return self.prompts[-1]
 
+    def forget(self) -> None:
+        """Lets go of the requests so far."""
+        self.prompts.take()
+        self._server.requests.take()
+
     def close(self) -> None:
         self._server.close()
 

@@ -1,6 +1,7 @@
 """A child process whose output can be waited for."""
 
 import json
+import os
 import signal
 import subprocess
 import threading
@@ -54,6 +55,14 @@ class Process:
         """Sends the signal, and gives the exit code."""
         self.popen.send_signal(signal_number)
         return self.popen.wait(PATIENCE)
+
+    def count(self, what: str) -> int:
+        """How many threads (`task`) or file handles (`fd`) it has."""
+        return len(list(Path(f"/proc/{self.pid}/{what}").iterdir()))
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def memory_mib(self, field: str = "VmRSS") -> float:
         """A figure from Linux's account of the process, such as `VmHWM` for the peak."""

@@ -30,6 +30,12 @@ class Inbox(Generic[T]):
             self._items.append(item)
             self._changed.notify_all()
 
+    def take(self) -> list[T]:
+        """Empties it, so that a long test stays small. Positions start again, so nobody may be waiting on one."""
+        with self._changed:
+            taken, self._items = self._items, []
+            return taken
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
