@@ -17,9 +17,10 @@ from websockets.exceptions import ConnectionClosed
 from support.client import Client, only, texts
 from support.host import Host
 from support.model import Events, Prompt, call, say
+from support.paths import sample
 from support.pictures import noise_png
-from support.probe import probe, push, register, send_text, step
-from support.waiting import PATIENCE, Inbox, eventually
+from support.probe import probe, push, register, send_text, step, values
+from support.waiting import PATIENCE, eventually
 
 KILLS_PER_SESSION = 5
 CONFIG = {"push": {"gap_ms": 1}, "limits": {"replies_per_minute": 10_000, "replies_per_day": 10_000}}
@@ -49,11 +50,14 @@ def attempt_of(frame: dict) -> tuple:
 class Witness:
     """Works in one session, and remembers what the host has confirmed there."""
 
-    def __init__(self, host: Host, session: str, seed: float):
-        self.host, self.session, self.random = host, session, random.Random(seed)
+    def __init__(self, host: Host, session: str, seed: float, figures: Counter):
+        self.host, self.session, self.random, self.figures = host, session, random.Random(seed), figures
         self.client = host.connect(session)
         self.confirmed: list[str] = []
+        self.delivered: list[str] = []
         self.jobs: list[str] = []
+        self.attachments: list[dict] = []
+        self.contents: dict[str, bytes] = {}
         self.displayed: set[str] = set()
         self.last_said = ""
         self.deliver()
@@ -66,7 +70,7 @@ class Witness:
 
     def talk(self) -> None:
         self.last_said = unique("user")
-        self.client.say(self.last_said, client_id=self.last_said)
+        self.client.say(self.last_said, client_id=self.last_said, blocks=self.attachments[-1:])
         self.client.expect(client_id=self.last_said)
         reply = self.client.expect("reply_start", cause="user")["reply_id"]
         self.display_tails()
@@ -79,7 +83,8 @@ class Witness:
 
     def deliver(self) -> None:
         sent, pushed, job, content = map(unique, ["direct", "push", "job", "file"])
-        self.host.ok(
+        results = self.host.run(
+            step("kv_set", key=sent, value=sent),
             send_text(sent),
             step("write_file", path=f"/data/{self.session}.txt", text=content * 500),
             step("send_file", source=f"/data/{self.session}.txt"),
@@ -87,12 +92,15 @@ class Witness:
             step("schedule", id=job, in_ms=self.random.randrange(100), steps=[push(job)]),
             session=self.session,
         )
-        self.confirmed += [sent, pushed]
+        self.contents[values(results)[3]["url"]] = content.encode() * 500
+        self.delivered += [sent, pushed]
         self.jobs.append(job)
         time.sleep(self.random.uniform(0, 0.05))
 
     def attach(self) -> None:
-        self.host.attach("noise.png", noise_png(2, next(NUMBERS)), self.session)
+        content = noise_png(2, next(NUMBERS))
+        self.attachments.append(self.host.attach("noise.png", content, self.session))
+        self.contents[self.attachments[-1]["url"]] = content
         time.sleep(self.random.uniform(0, 0.1))
 
     def rejoin(self) -> None:
@@ -100,6 +108,7 @@ class Witness:
         self.client.wait_closed()
         self.client.close()
         seen, epoch = numbered(self.client.frames), self.client.ready["epoch"]
+        is_mid_reply = len(only(self.client.frames, "reply_start")) > len(only(self.client.frames, "reply_end"))
         last = seen[-1]["seq"] if seen else 0
         with contextlib.closing(self.host.connect(self.session, after=last, epoch=epoch)) as resumed:
             self.client = self.host.connect(self.session, after=0)
@@ -115,6 +124,12 @@ class Witness:
         marks = Counter(re.findall(r"\w+ #\d+\.", " ".join(texts(replay))))
         assert [mark for mark, count in marks.items() if count > 1 and not mark.startswith("job")] == []
         assert [mark for mark in self.confirmed if mark not in marks] == []
+        assert [mark for mark in marks if mark in self.delivered] == self.delivered
+        for place, frame in enumerate(replay):
+            if "reply_tail" in frame:
+                assert only(replay[:place], reply_id=attempt_of(frame)[0], attempt=attempt_of(frame)[1], source=None)
+        assert "outcome" in resumed.ready.get("last_reply", {"outcome": None})
+        self.figures["replies cut short"] += is_mid_reply
         if self.last_said:
             # A client cannot know whether its last message arrived, and sends it again.
             self.client.say(self.last_said, client_id=self.last_said)
@@ -123,13 +138,30 @@ class Witness:
         ask_and_finish(self.client)
 
     def finish(self) -> None:
-        """Checks that every accepted job has run, and that all media in history is served."""
+        """Checks that every accepted job has run, and that all keys and media are there, byte for byte."""
         eventually(lambda: set(self.jobs) <= set(texts(self.client.frames)))
+        keys = self.host.ok(step("kv_list", prefix="direct"), session=self.session)
+        assert set(self.delivered[::2]) <= set(keys)
         with contextlib.closing(self.host.connect(self.session, after=0)) as client:
-            for block in (block for frame in only(client.replay) for block in frame["blocks"] if "url" in block):
-                content = self.host.media(block["url"])
-                assert len(content) == block.get("size", len(content)) > 0
+            rows = only(client.replay)
+        tails = only(rows, reply_tail=...)
+        self.contents |= {tail["blocks"][0]["url"]: sample("moving.gif") for tail in tails}
+        assert {url: self.host.media(url) for url in self.contents} == self.contents
+        # These were stored, but the kill came before the answer that would have named them.
+        unconfirmed = [block for row in rows for block in row["blocks"] if block.get("url") not in self.contents]
+        for block in (block for block in unconfirmed if "url" in block):
+            assert len(self.host.media(block["url"])) == block["size"]
         self.client.close()
+        self.figures.update(
+            {
+                "rows": len(rows),
+                "retractions": len(only(client.replay, "retract")),
+                "tails": len(tails),
+                "media": len(self.contents),
+                "jobs": len(self.jobs),
+                "jobs that ran again": sum(texts(rows).count(job) > 1 for job in self.jobs),
+            }
+        )
 
 
 def ask_and_finish(client: Client) -> None:
@@ -163,23 +195,23 @@ def keep_doing(work: Callable[[], None], killed: threading.Event) -> None:
 
 @pytest.mark.parametrize("kills", [10, pytest.param(500, marks=[pytest.mark.long, pytest.mark.timeout(3600)])])
 def test_a_crash_at_any_moment_loses_doubles_and_reorders_nothing(start_host, model, meanwhile, kills):
-    host, chance = start_host(CONFIG), random.Random(kills)
+    host, chance, figures, started = start_host(CONFIG), random.Random(kills), Counter(), time.monotonic()
     model.default = answer
 
     for group in range(kills // KILLS_PER_SESSION):
-        witnesses = [Witness(host, f"{name}{group}", chance.random()) for name in "ab"]
+        witnesses = [Witness(host, f"{name}{group}", chance.random(), figures) for name in "ab"]
         for _ in range(KILLS_PER_SESSION):
             killed = threading.Event()
             works = [work for one in witnesses for work in (one.talk, one.deliver, one.attach)]
             workers = [meanwhile(keep_doing, work, killed) for work in works]
             # Counting frames first puts the kill in the thick of the work on a slow machine too.
-            goal = len(witnesses[0].client.frames) + chance.randrange(30)
-            eventually(lambda client=witnesses[0].client, goal=goal: len(client.frames) >= goal)
-            time.sleep(chance.uniform(0, 0.2))
+            witnesses[0].client.wait_for_frames(chance.randint(1, 60))
+            time.sleep(chance.uniform(0, 0.03))
             killed.set()
             host.kill()
             for worker in workers:
                 worker.result(PATIENCE)
+            host.log.wait_closed()
             assert host.log.having("panicked") + host.log.having("ERROR") == []
             host.http.close()
             host.anonymous.close()
@@ -187,8 +219,11 @@ def test_a_crash_at_any_moment_loses_doubles_and_reorders_nothing(start_host, mo
                 recovering = host.spawn("serve", "--listen", "127.0.0.1:0")
                 time.sleep(chance.uniform(0, 0.05))
                 recovering.end()
+                figures["more kills while starting"] += 1
 
-            model.prompts = Inbox("the model's requests")
+            figures["model requests"] += len(model.prompts)
+            model.forget()
+            host.forget()
             check_storage(host.start())
             for witness in witnesses:
                 witness.rejoin()
@@ -199,3 +234,5 @@ def test_a_crash_at_any_moment_loses_doubles_and_reorders_nothing(start_host, mo
     host.stop()
     with contextlib.closing(sqlite3.connect(host.data / "cattery.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    counts = ", ".join(f"{count} {name}" for name, count in sorted(figures.items()))
+    print(f"{kills} kills in {time.monotonic() - started:.0f} s: {counts}")

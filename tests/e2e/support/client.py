@@ -91,6 +91,10 @@ class Client:
         """The next frame that matches."""
         return self.until(type_, **fields)[-1]
 
+    def wait_for_frames(self, count: int) -> None:
+        """Returns once this many more have arrived, and leaves them unread."""
+        self._inbox.find(lambda _: True, f"{count} more frames", len(self._inbox) + count - 1)
+
     def say(self, text: str, **fields: Any) -> None:
         self.send("user_message", text=text, **fields)
 
