@@ -1,0 +1,143 @@
+"""A push that the receipt accepts reaches the model."""
+
+import pytest
+
+from support.client import only
+from support.model import call, say
+from support.paths import sample
+from support.pictures import noise_png
+from support.probe import image, probe, push, step
+from support.waiting import Gate
+
+
+def events(host) -> list[str]:
+    history = host.history()
+    return [event["kind"] for event in history["transient"] + [e for row in history["rows"] for e in row["events"]]]
+
+
+def busy(host, model):
+    gate = Gate()
+    model.script(say("One moment", gate))
+    client = host.connect()
+    client.say("Hello")
+    client.expect("text_delta")
+    return client, gate
+
+
+def test_a_whole_burst_of_read_pushes_reaches_the_next_reply_in_order(host, model):
+    host.ok(*(push(f"<{n}>", ai="read") for n in range(100)))
+
+    host.connect().turn()
+
+    places = [model.latest.text.index(f"<{n}>") for n in range(100)]
+    assert places == sorted(places)
+
+
+def test_a_read_push_that_comes_during_a_reply_reaches_the_next(host, model):
+    client, gate = busy(host, model)
+
+    host.ok(push("A parcel came", image("red.png"), ai="read"))
+    gate.open()
+    client.expect("reply_end")
+    client.turn()
+
+    assert "A parcel came" in model.latest.text
+    assert len(model.latest.images) == 1
+
+
+def test_a_push_that_the_context_has_no_room_for_is_not_lost_silently(start_host, model):
+    host = start_host({"model": {"context_tokens": 4096}})
+
+    first = host.ok(push("The cellar is flooded", ai="read"))
+    host.ok(push("A long report. " * 2000, ai="read"))
+    host.connect().turn("Any news?")
+
+    assert "The cellar is flooded" in model.latest.text or first["dropped"] or events(host)
+
+
+def test_the_images_of_pushes_and_of_the_user_all_arrive(host, model):
+    assert host.ok(push(*[image("red.png")] * 8, ai="read"))["dropped"] == []
+    own = host.attach("blue.png", sample("blue.png"))
+
+    host.connect().turn(blocks=[own])
+
+    assert len(model.latest.images) == 9
+
+
+def test_the_pushes_of_a_turn_share_the_bytes_that_the_model_takes(start_host, model):
+    host = start_host({"push": {"image_mib": 1}})
+    (host.workspace() / "big.png").write_bytes(noise_png(700))
+    client = host.connect()
+
+    first, second = (host.ok(push(image(path="big.png"), "Look", ai="read"))["dropped"] for _ in range(2))
+    client.turn()
+
+    assert (first, [(part["index"], part["path"], part["reason"]) for part in second]) == (
+        [],
+        [(0, "model", "too_large")],
+    )
+    assert len(model.latest.images) == 1
+    assert [len(chip["blocks"]) for chip in only(client.frames, role="system")] == [2, 2]
+    assert host.log.wait_for("part 0", "model", "too_large")
+
+
+def test_the_model_reads_parts_in_their_order(host, model):
+    host.ok(push("Before", image("red.png"), "After", ai="read"))
+
+    host.connect().turn()
+
+    parts = [part.get("text", "<image>") for part in model.latest.messages[1]["content"]]
+    read = " ".join(parts)
+    assert read.index("Before") < read.index("<image>") < read.index("After")
+
+
+@pytest.mark.parametrize(("kind", "file"), [("audio", "tone.mp3"), ("video", "clip.mp4")])
+def test_sound_and_video_go_by_reference(start_host, model, kind, file):
+    host = start_host({"model": {"audio": True}})
+    client = host.connect()
+
+    host.ok(step("store", path=file), push({"type": kind, "step": 0}, ai="read"))
+    [block] = client.expect(role="system")["blocks"]
+    client.turn()
+
+    assert (block["type"], host.media(block["url"])) == (kind, sample(file))
+    assert [audio["format"] for audio in model.latest.parts("input_audio")] == ["mp3"] * (kind == "audio")
+
+
+def test_a_linked_sound_is_a_line_of_text_and_is_not_fetched(start_host, model, serve):
+    radio = serve()
+    host = start_host({"model": {"audio": True}}, grants={"net": [radio.address]})
+    host.ok(push({"type": "audio", "url": f"{radio.url}/song.mp3"}, ai="read"))
+
+    host.connect().turn()
+
+    assert "audio" in model.latest.text_from("user")
+    assert (model.latest.parts("input_audio"), radio.requests.items) == ([], [])
+    assert "degraded" in events(host)
+
+
+def test_a_key_replaces_no_push_of_another_plugin_and_none_that_was_answered(start_host, model):
+    host = start_host({"push": {"gap_ms": 1}}, plugins={"probe": "probe", "other": "probe"})
+    client, gate = busy(host, model)
+
+    for plugin in ("probe", "other"):
+        host.ok(push(f"News of {plugin}", ai="respond", coalesce_key="news"), plugin=plugin)
+    gate.open()
+    client.expect("reply_start", cause="push")
+    client.expect("reply_end")
+    host.ok(push("Later news", ai="respond", coalesce_key="news"))
+    client.expect("reply_end")
+
+    assert {name.split("__")[0] for name in model.prompts[1].tools} == {"probe", "other"}
+    assert [news for news in ("News of probe", "News of other", "Later news") if news not in model.latest.text] == []
+
+
+def test_a_push_from_a_tool_never_stands_between_the_call_and_its_result(host, model):
+    model.script(call(probe(push("Meanwhile", ai="read"))))
+    client = host.connect()
+
+    client.turn()
+    client.turn()
+
+    assert "Meanwhile" in model.latest.text
+    assert model.latest.roles == ["user", "assistant", "tool", "assistant", "user"]
