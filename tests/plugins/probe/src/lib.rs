@@ -63,6 +63,10 @@ impl Probe {
 
     #[event(name = "probe.ping")]
     fn ping(ctx: &Context, data: Value) -> Result {
+        // Every copy of the probe hears it.
+        if data["only"].as_str().is_some_and(|only| only != ctx.plugin) {
+            return Ok(());
+        }
         println!("event probe.ping {data}");
         run_and_log(ctx, data["steps"].as_array().unwrap_or(&Vec::new()))
     }

@@ -1,6 +1,6 @@
 //! The steps that need nothing but WASI.
 
-use super::{Settings, Step};
+use super::{Settings, Step, held};
 use cattery_sdk::prelude::*;
 use std::hint::black_box;
 use std::io::{Read, Write};
@@ -27,18 +27,21 @@ impl Step<'_> {
                 Value::Null
             }
             "env" => Value::from_iter(std::env::vars()),
+            "read_file" if self.flag("hold") => held::hold(std::fs::File::open(self.path("path")?)?),
             "read_file" => std::fs::read_to_string(self.path("path")?)?.into(),
             "write_file" => {
                 let (mut file, text) = (std::fs::File::create(self.path("path")?)?, self.text("text")?);
-                times.try_for_each(|_| file.write_all(text.as_bytes()))?.into()
+                times.try_for_each(|_| file.write_all(text.as_bytes()))?;
+                if self.flag("hold") { held::hold(file) } else { Value::Null }
             }
+            "read_held" => held::read_latest()?,
             "remove_file" => std::fs::remove_file(self.path("path")?)?.into(),
             "count" => (COUNT.fetch_add(1, Ordering::Relaxed) + 1).into(),
             "now" => json!(SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis()),
             "search_memory" => {
                 self.get::<Vec<String>>("reversed")?.iter().map(|needle| memory_holds(needle.as_bytes())).collect()
             }
-            "wasi_http_get" => wasi_http_get(self.text("url")?)?,
+            "wasi_http_get" => wasi_http_get(self.text("url")?, self.flag("hold"))?,
             "sleep" => {
                 std::thread::sleep(Duration::from_millis(self.get("ms")?));
                 Value::Null
@@ -75,7 +78,7 @@ fn memory_holds(reversed: &[u8]) -> bool {
     (reversed.len()..size).any(|end| reversed.iter().enumerate().all(|(back, wanted)| byte(end - back) == *wanted))
 }
 
-fn wasi_http_get(url: &str) -> Result<Value> {
+fn wasi_http_get(url: &str, hold: bool) -> Result<Value> {
     let broken = || Error::failed("the request could not be made");
     let (scheme, rest) = url.split_once("://").ok_or_else(broken)?;
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -95,6 +98,12 @@ fn wasi_http_get(url: &str) -> Result<Value> {
         code => code.into(),
     })?;
     let (content, mut body) = (response.consume().map_err(|()| broken())?, String::new());
-    content.stream().map_err(|()| broken())?.read_to_string(&mut body)?;
+    let mut stream = content.stream().map_err(|()| broken())?;
+    if hold {
+        // A stream must not outlive the body that it reads.
+        std::mem::forget(content);
+        return Ok(held::hold(stream));
+    }
+    stream.read_to_string(&mut body)?;
     Ok(json!({ "status": response.status(), "body": body }))
 }

@@ -1,8 +1,8 @@
 //! The steps that call cattery's own imports.
 
-use super::Step;
+use super::{Step, held};
 use cattery_sdk::prelude::*;
-use cattery_sdk::{AiBehavior, AskOptions, DeliveryKind, HostReply, Output, Source, Surface};
+use cattery_sdk::{AiBehavior, AskOptions, DeliveryKind, HostReply, Output, Source, Surface, TailState};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -40,6 +40,8 @@ impl Step<'_> {
                 json!({ "url": stored.url, "mime": stored.mime, "size": stored.size })
             }
             "release" => ctx.release(&self.referred("url")?)?.into(),
+            "media_size" => ctx.open(&self.referred("url")?)?.info().size.into(),
+            "read_media" if self.flag("hold") => held::hold(ctx.open(&self.referred("url")?)?),
             "read_media" => {
                 let (mut reader, mut start) =
                     (std::io::BufReader::with_capacity(1 << 20, ctx.open(&self.referred("url")?)?), Vec::new());
@@ -130,6 +132,10 @@ impl Step<'_> {
             "tail_status" => reply.status(id),
             _ => reply.cancel(id),
         };
+        if self.flag("insist") && receipt.status == TailState::Failed {
+            let (reason, message) = (receipt.reason.unwrap_or_default(), receipt.message.unwrap_or_default());
+            return Err(Error::failed(format!("{reason}: {message}")));
+        }
         let (status, reason, duplicate, submitted_at) =
             (receipt.status, receipt.reason, receipt.duplicate, receipt.submitted_at);
         Ok(without_empty_fields(

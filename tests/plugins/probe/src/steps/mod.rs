@@ -1,6 +1,7 @@
 //! Runs steps.
 
 mod guest;
+mod held;
 mod host;
 
 use cattery_sdk::prelude::*;
@@ -40,9 +41,18 @@ pub fn run_steps(ctx: &Context, steps: &[Value]) -> Result<Value> {
 impl<'a> Step<'a> {
     fn run(&self) -> Result<Value> {
         match self.text("op")? {
-            "repeat" => (0..self.get("times")?).try_fold(Value::Null, |_, _: u64| self.with(&self.keys["step"]).run()),
+            "repeat" => (0..self.get("times")?).try_fold(Value::Null, |_, round| self.run_round(round)),
             op => self.in_guest(op).transpose().unwrap_or_else(|| self.in_host(op)),
         }
+    }
+
+    /// The key that `numbered` names gets the round's number appended, so that each round makes something new.
+    fn run_round(&self, round: u64) -> Result<Value> {
+        let inner = self.with(&self.keys["step"]);
+        let Ok(key) = self.text("numbered") else { return inner.run() };
+        let mut keys = inner.keys.clone();
+        keys[key] = format!("{}{round}", inner.text(key)?).into();
+        Step { keys: &keys, ..inner }.run()
     }
 
     fn with(&self, keys: &'a Value) -> Self {
