@@ -2,163 +2,217 @@
 
 import contextlib
 import itertools
+import json
 import random
 import re
 import threading
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator
 
 import pytest
 
+from support.client import only, texts
+from support.footprint import open_files
 from support.host import Host
 from support.metrics import total
-from support.model import call, say
-from support.probe import image, probe, push, send_text, step
-from support.server import Response
+from support.misdeeds import DAY_MS, LIMITS, Misdeed, hoard, import_loops, misdeeds
+from support.model import Events, Prompt, call, say, text_of
+from support.paths import ROOT
+from support.probe import probe, push, register, send_text, step, values
+from support.server import Request, Response, Server
 from support.waiting import eventually
 
 MIB = 1 << 20
-# Copies of the probe. Only the last two are short of time, so that a slow machine cannot change what stops the others.
-LIMITS = {
-    "probe": {
-        **dict.fromkeys(["kv_mib", "files_mib", "http_body_mib", "log_call_kib", "pushes_per_second"], 1),
-        "text_kib": 4,
-        **{"memory_mib": 16, "payload_kib": 256, "deliveries": 20, "events": 3, "schedules": 3, "push_burst": 8},
-    },
-    "spinner": {"cpu_ms": 30},
-    "looper": {"deadline_ms": 100},
-}
-PUSH_LIMITS = "push_burst pushes_per_second deliveries"
+LANES = 3
+# The input slot and the output slots would run in every turn.
+NO_SLOTS = {name: {"enabled": False} for name in ("input", "output", "output_hidden", "parallel")}
 
 
-def for_ever(one: dict) -> dict:
-    return step("repeat", times=1_000_000_000, step=one)
+def obey(prompt: Prompt) -> Events:
+    """Makes the call that the user spells out, and reads its result aloud. In a loop of pushes, it pushes again."""
+    latest = text_of(prompt.messages[-1])
+    if prompt.roles[-1] == "tool":
+        return say(latest)
+    if latest.startswith("{"):
+        order = json.loads(latest)
+        return call(probe(*order["steps"], name=f"{order['plugin']}__run"))
+    return call(probe(push("Loop", ai="respond"))) if latest.endswith("Loop") else say("Done.")
 
 
-def ping(*steps: dict) -> dict:
-    return step("emit", name="ping", data={"steps": steps})
+def frames_of_call(host: Host, plugin: str, steps: list[dict], session: str) -> list[dict]:
+    with contextlib.closing(host.connect(session)) as client:
+        return client.turn(json.dumps({"plugin": plugin, "steps": steps}))
 
 
-def hoard(key: str) -> dict:
-    return step("kv_set", key=key, value="x" * 200_000, shared=True)
-
-
-def misdeeds(url: str) -> list[tuple[str, list[dict], str]]:
-    """The plugin, its steps, and the causes of which its failure must name one."""
-    unmetered = [
-        step("now"),
-        step("kv_get", key="k"),
-        step("kv_set", key="k", value="v"),
-        step("kv_delete", key="k"),
-        step("kv_list", prefix=""),
-        step("kv_swap", key="k", expected=None, value=None),
-        step("schedule", id="same", in_ms=86_400_000, steps=[]),
-        step("cancel_schedule", id="none"),
-        step("history"),
-        step("log", text="Again"),
-        step("read_file", path="/data/small"),
-        step("write_file", path="/data/again", text="x"),
-        step("http_get", url=url),
-        step("wasi_http_get", url=url),
-        step("store", file="moving.gif"),
-        step("upload", file="moving.gif"),
-    ]
-    sends = [
-        send_text("Again"),
-        step("progress", text="Again"),
-        step("notice", text="Again"),
-        step("send_image", source="/data/moving.gif"),
-    ]
-    jobs = [step("schedule", id=name, in_ms=86_400_000, steps=[]) for name in "abcd"]
-    return [
-        ("spinner", [step("spin")], "cpu_ms"),
-        ("looper", [step("sleep", ms=600_000)], "deadline_ms"),
-        *(("looper", [for_ever(one)], "deadline_ms") for one in unmetered),
-        *(("probe", [for_ever(one)], "deliveries") for one in sends),
-        ("probe", [step("hog")], "memory_mib"),
-        ("probe", [step("recurse")], "stack"),
-        ("probe", [step("panic")], "panic"),
-        ("probe", [step("read_file", path="/data/large")], "payload_kib"),
-        ("probe", [send_text("x" * 5000)], "text_kib"),
-        ("probe", [hoard("one more")], "kv_mib"),
-        ("probe", jobs, "schedules"),
-        ("probe", [for_ever(step("store", path="/data/large", keep=True))], "files_mib"),
-        ("probe", [step("http_get", url=f"{url}/large")], "http_body_mib"),
-        ("probe", [for_ever(push("Again", image("moving.gif")))], PUSH_LIMITS),
-        ("probe", [for_ever(push("Answer me", ai="respond"))], PUSH_LIMITS),
-        ("probe", [for_ever(ping(ping(ping(ping(ping(ping()))))))], "events"),
-    ]
-
-
-def cause_of_failure(host: Host, plugin: str, steps: list[dict], session: str) -> str:
-    answer = host.attempt(*steps, plugin=plugin, session=session).json()
-    return (answer.get("error") or answer["result"]["results"][-1]).get("message", f"none: {answer}")
+def commit(host: Host, misdeed: Misdeed, lane: int) -> str:
+    """Gives the cause that stopped it."""
+    if misdeed.seen_in == "reply":
+        # In a session where no push sets off a reply.
+        said = texts(frames_of_call(host, misdeed.plugin, misdeed.steps, f"talk{lane}"))[-1]
+    else:
+        start = len(host.log)
+        said = host.attempt(*misdeed.steps, plugin=misdeed.plugin, session=f"wild{lane}").text
+        if misdeed.seen_in == "log":
+            found = host.log.find(lambda line: misdeed.plugin in line and misdeed.cause_in(line), misdeed.causes, start)
+            said = host.log[found]
+    cause = misdeed.cause_in(said)
+    assert cause, f"{misdeed!s:.400} ended with {said:.400}"
+    return cause
 
 
 def behave(host: Host, over: threading.Event) -> int:
     """Uses the neighbour until it is over, and gives the number of its calls."""
+    client = host.connect("calm")
     for count in itertools.count(1):
-        assert host.call("echo", "echo", {"value": count}, "calm").json() == {"result": count}
-        if over.wait(0.02):
+        steps = [step("kv_set", key="count", value=count), step("kv_get", key="count"), send_text(str(count))]
+        if count % 20 == 1:
+            frames = client.turn(json.dumps({"plugin": "neighbour", "steps": [*steps, register()]}))
+            assert (only(frames, "tool_end", error=...), frames[-1]["outcome"]) == ([], "completed")
+            assert str(count) in texts(frames)
+            client.send("tail_displayed", delivery_id=client.expect(reply_tail=..., seq=None)["delivery_id"])
+        else:
+            assert values(host.run(*steps, plugin="neighbour", session="calm"))[1] == count
+            client.expect(fallback_text=str(count))
+        if over.wait(0.05):
             break
     return count
 
 
-def handles(host: Host) -> int:
-    """Open files and sockets, but for the database's, which are pooled."""
-    count = 0
-    for link in Path(f"/proc/{host.process.pid}/fd").iterdir():
+def usage(host: Host) -> dict[str, float]:
+    """The database's handles are pooled. Its file never shrinks, so a backup stands for the part that is in use."""
+    files = 0
+    for file in host.data.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
-            count += not link.readlink().name.startswith("cattery.db")
-    return count
+            files += 0 if file.is_dir() or file.name.startswith("cattery.db") else max(file.stat().st_size, 4096)
+    return {
+        "RSS, MiB": host.process.memory_mib(),
+        "heap, MiB": host.process.memory_mib("RssAnon"),
+        "handles": sum(not file.name.startswith("cattery.db") for file in open_files(host)),
+        "files, MiB": files / MIB,
+        "database file, MiB": (host.data / "cattery.db").stat().st_size / MIB,
+        "backup, MiB": len(host.http.get("/api/backup").content) / MIB,
+    }
+
+
+def delete_sessions(host: Host) -> None:
+    for name, lane in itertools.product(("wild", "talk"), range(LANES)):
+        assert host.http.delete(f"/api/sessions/{name}{lane}").status_code == 204
+
+
+def come_to_rest(host: Host) -> None:
+    eventually(lambda: not any(total(host, "memory_bytes", plugin) for plugin in LIMITS.keys() - {"crowded"}))
+
+
+def report(outcomes: Counter, neighbour_calls: int, stages: dict[str, dict[str, float]]) -> str:
+    lines = [f"{outcomes.total()} misbehaving calls, stopped by:"]
+    lines += [f"  {cause:<20}{count:>8}" for cause, count in outcomes.most_common()]
+    lines += [f"{neighbour_calls} calls of the neighbour, none failed", " " * 22 + "".join(f"{s:>10}" for s in stages)]
+    for figure in stages["before"]:
+        lines.append(f"  {figure:<20}" + "".join(f"{stage[figure]:>10.1f}" for stage in stages.values()))
+    return "\n".join(["", *lines])
+
+
+@pytest.fixture
+def outside(serve) -> Iterator[Server]:
+    """The server that `misdeeds` asks for."""
+    over = threading.Event()
+
+    def trickle() -> Iterator[bytes]:
+        while not over.wait(0.2):
+            yield b"x"
+
+    def respond(request: Request) -> Response | None:
+        if request.path == "/silent":
+            over.wait(30)
+            return None
+        return Response(body={"/large": bytes(2 * MIB), "/endless": trickle()}.get(request.path, b""))
+
+    yield serve(respond)
+    over.set()
+
+
+@pytest.fixture
+def host(prepare_host, model, outside, tmp_path) -> Host:
+    """A host with every copy of the probe, ready for `misdeeds`."""
+    (tmp_path / "shelf").mkdir()
+    (tmp_path / "shelf/huge").write_bytes(bytes(MIB + 1))
+    grants = {name: {"limits": own, "net": [outside.address], "model": True} for name, own in LIMITS.items()}
+    grants["looper"] |= {"conversation": True, "slots": NO_SLOTS}
+    grants["probe"]["mounts"] = {"shelf": {"path": str(tmp_path / "shelf")}}
+    config = {"plugins": grants, "push": {"gap_ms": 1}, "reply_tail": {"registrations": 8, "receipts": 16}}
+    host = prepare_host(config, plugins={**dict.fromkeys([*LIMITS, "neighbour"], "probe"), "resident": "resident"})
+    (host.workspace() / "large").write_text("x" * 300_000)
+    for plugin in ("probe", "looper"):
+        (host.workspace(plugin) / "small").write_text("x")
+    model.default = obey
+    host.start()
+
+    # What outlasts its session is there from the start.
+    host.ok(step("store", path="large", keep=True))
+    for key in "abcde":
+        host.ok(hoard(key))
+    frames_of_call(host, "resident", [step("keep_reply")], "main")
+    host.log.wait_for("crowded", "lifecycle start")
+    host.ok(step("now"), plugin="crowded")
+    crowd = host.connect("crowd")
+    for name in "abc":
+        arguments = {"steps": [step("sleep", ms=DAY_MS)]}
+        crowd.send("invoke", plugin="crowded", entry="invoke", arguments=arguments, client_id=name)
+    assert crowd.expect("invoke_result")["error"]["code"] == "busy"
+    return host
+
+
+def test_every_import_has_a_loop():
+    imported = (ROOT / "wit/plugin.wit").read_text().split("interface handlers")[0]
+
+    assert sorted(import_loops("")) == sorted(re.findall(r"([\w-]+): func", imported))
 
 
 @pytest.mark.parametrize("calls", [150, pytest.param(10_000, marks=[pytest.mark.long, pytest.mark.timeout(3600)])])
-def test_each_misdeed_meets_a_named_limit_and_costs_the_neighbour_nothing(prepare_host, model, serve, meanwhile, calls):
-    server = serve(lambda request: Response(body=bytes(2 * MIB) if request.path == "/large" else b""))
-    grants = {name: {"limits": own, "net": [server.address], "conversation": True} for name, own in LIMITS.items()}
-    host = prepare_host(
-        {"plugins": grants, "push": {"gap_ms": 1}}, plugins={**dict.fromkeys(LIMITS, "probe"), "echo": "echo"}
-    )
-    (host.workspace() / "large").write_text("x" * 300_000)
-    (host.workspace("looper") / "small").write_text("x")
-    again = probe(push("Answer me", ai="respond"))
-    model.default = lambda prompt: say("Done.") if prompt.roles[-1] == "tool" else call(again)
-    kinds, chance, over = misdeeds(server.url), random.Random(calls), threading.Event()
+def test_each_misdeed_meets_a_named_limit_and_spares_the_neighbour(host, outside, meanwhile, capsys, request, calls):
+    kinds, over = misdeeds(outside.url), threading.Event()
 
-    def misbehave(chosen: list) -> None:
-        for plugin, steps, causes in chosen:
-            cause = cause_of_failure(host, plugin, steps, f"wild{chance.randrange(3)}")
-            assert any(name in cause for name in causes.split()), f"{steps!s:.200} ended with {cause}"
+    def misbehave(chosen: list[Misdeed]) -> Counter:
+        def run_lane(lane: int) -> Counter:
+            return Counter(commit(host, misdeed, lane) for misdeed in chosen[lane::LANES])
 
-    def come_to_rest() -> None:
-        eventually(lambda: not any(total(host, "memory_bytes", plugin) for plugin in LIMITS))
+        outcomes = sum((lane.result() for lane in [meanwhile(run_lane, lane) for lane in range(LANES)]), Counter())
+        come_to_rest(host)
+        return outcomes
 
-    host.start()
-    for key in "abcde":
-        host.ok(hoard(key))
     # In a session of its own, where only the length or the rate of the loop can end it.
-    host.ok(push("Answer me", ai="respond"), session="loop")
+    host.ok(push("Loop", ai="respond"), session="loop")
     neighbour = meanwhile(behave, host, over)
     try:
         # The first round fills the caches and pools.
-        misbehave(kinds)
-        come_to_rest()
-        memory, open_files = host.process.memory_mib("RssAnon"), handles(host)
-        rest = chance.choices(kinds, k=calls - len(kinds))
-        for lane in [meanwhile(misbehave, rest[start::3]) for start in range(3)]:
-            lane.result()
+        outcomes = misbehave(kinds)
+        delete_sessions(host)
+        before = usage(host)
+        outcomes += misbehave(random.Random(calls).choices(kinds, k=calls - len(kinds)))
     finally:
         over.set()
 
-    assert neighbour.result() > 0
-    assert total(host, "failures_total", "echo") == 0
-    host.log.wait_for("results ", "depth")
+    neighbour_calls, at_the_end = neighbour.result(), usage(host)
+    assert total(host, "failures_total", "neighbour") + total(host, "refusals_total", "neighbour") == 0
     host.log.find(re.compile("`read`.*(depth|replies_per_minute)").search, "the end of a loop of pushes")
-    come_to_rest()
-    # The slack is for the test's own connections, and for what the allocator keeps.
-    eventually(lambda: handles(host) <= open_files + 4)
-    eventually(lambda: host.process.memory_mib("RssAnon") < memory + 64)
+    assert host.log.having("looper", "log_minute_kib")
+    # A write that is under way in each lane may pass the file quota.
+    assert [use for name in LIMITS for use in host.plugin(name)["usage"] if use["used"] > use["allowed"] + 0.25] == []
+    delete_sessions(host)
+    assert host.http.delete("/api/sessions/calm").status_code == 204
+    # For the test's own connections, what the allocator keeps, and the plugins' shared data.
+    slack = {"handles": 4, "heap, MiB": 64, "files, MiB": 0.1, "backup, MiB": 0.25}
+    stages = {"before": before, "at end": at_the_end}
+
+    def excess() -> list[str]:
+        stages["after"] = usage(host)
+        return [figure for figure in slack if stages["after"][figure] > before[figure] + slack[figure]]
+
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: not excess())
+    with capsys.disabled() if request.node.get_closest_marker("long") else contextlib.nullcontext():
+        print(report(outcomes, neighbour_calls, stages))
+    assert excess() == []
     eventually(lambda: not any((host.data / "scratch").iterdir()))
-    assert [use for use in host.plugin()["usage"] if use["used"] > use["allowed"]] == []
-    assert all(host.plugin(name)["state"] == "ready" for name in LIMITS)
+    assert {plugin["state"] for plugin in host.get("/api/plugins")} == {"ready"}
     assert host.log.having("ERROR") == []

@@ -1,0 +1,27 @@
+"""What a host holds of the machine, by Linux's account."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from .host import Host
+
+
+def open_files(host: Host) -> list[Path]:
+    """Sockets are among them."""
+    files = []
+    for link in Path(f"/proc/{host.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files.append(link.readlink())
+    return files
+
+
+@contextlib.contextmanager
+def memory_cap(host: Host, mib: float) -> Iterator[None]:
+    """Fails if the host's memory grows by more than this at any moment of the block."""
+    # Resets the peak, which compiling a plugin may have raised.
+    Path(f"/proc/{host.process.pid}/clear_refs").write_text("5")
+    before = host.process.memory_mib("VmHWM")
+    yield
+    growth = host.process.memory_mib("VmHWM") - before
+    assert growth < mib, f"the host grew by {growth:.0f} MiB"
