@@ -1,12 +1,13 @@
 """Everyday slips of an operator, which must cost no data and leak no credential."""
 
 import base64
+import re
 import stat
 
 import pytest
 
 from support.client import texts
-from support.host import STARTUP_PATIENCE
+from support.host import STARTUP_PATIENCE, http_client
 from support.probe import send_text, step
 from support.server import Response, free_port
 from support.waiting import eventually
@@ -160,3 +161,24 @@ def test_deleting_a_session_spares_those_whose_names_begin_like_it(host):
     host.cli("sessions", "delete", "main")
 
     assert [texts(host.connect(name).replay) for name in ("main", *others)] == [[]] + [["Here"]] * len(others)
+
+
+def test_dev_grants_nothing_to_an_installed_plugin_that_is_named_like_a_project(prepare_host, tmp_path):
+    # With no toolchain the project does not build, so the installed file is the only one of that name.
+    host = prepare_host(env={"PATH": str(tmp_path / "nothing")})
+    host.cli("new", "probe")
+    link = host.spawn("dev", "probe", "--listen", "127.0.0.1:0").stdout.wait_for("http://", timeout=STARTUP_PATIENCE)
+
+    with http_client(re.search(r"http://[\d.:]+", link)[0], host.token) as http:
+        plugins = http.get("/api/plugins").json()
+
+    assert [grant["line"] for plugin in plugins for grant in plugin["grants"] if grant["given"]] == []
+
+
+@pytest.mark.parametrize("language", ["rust", "python", "js"])
+def test_a_new_project_keeps_a_data_folder_out_of_git(prepare_host, language):
+    host = prepare_host(plugins=[])
+
+    host.cli("new", "tea", "--lang", language)
+
+    assert "data" in [line.strip("/") for line in (host.folder / "tea/.gitignore").read_text().splitlines()]
