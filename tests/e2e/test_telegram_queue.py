@@ -5,15 +5,8 @@ import pytest
 from support.model import call, say
 from support.probe import image, probe, push, register, send_text
 from support.tails import settled
+from support.telegram import CHAT, TOKEN
 from support.waiting import Gate, eventually
-from test_telegram import CHAT, TOKEN, BotApi
-
-
-@pytest.fixture
-def bot():
-    api = BotApi()
-    yield api
-    api.close()
 
 
 @pytest.fixture

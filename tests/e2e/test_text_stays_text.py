@@ -10,7 +10,7 @@ from support.model import call, refuse, say, tool
 from support.paths import built, sample
 from support.probe import image, probe, push, register, send_text, step
 from support.server import Response
-from test_telegram import CHAT, STRANGER, TOKEN, BotApi, failure
+from support.telegram import CHAT, STRANGER, TOKEN, failure
 from test_terminal import chat  # noqa: F401
 
 # The escapes clear the screen and set the title. The rest ends a line for some reader, or turns the text around.
@@ -50,13 +50,6 @@ def assert_log_is_sound(host, *markers: str) -> None:
 @pytest.fixture(params=["text", "json"])
 def logging(request) -> dict:
     return {"log_format": request.param}
-
-
-@pytest.fixture
-def bot():
-    api = BotApi()
-    yield api
-    api.close()
 
 
 def start_with_bot(start_host, bot, config: dict | None = None):
