@@ -1,10 +1,12 @@
-"""A disk that fills up, a data folder that is damaged, and a plugin that is replaced under load."""
+"""A disk or memory that fills up, a data folder that is read-only or damaged, and a plugin replaced under load."""
 
 import contextlib
+import os
 import resource
 import sqlite3
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
@@ -98,6 +100,57 @@ def test_on_a_full_disk_an_attachment_is_refused_and_leaves_nothing(cramped):
     assert cramped.media(cramped.attach("cat.gif", sample("moving.gif"))["url"]) == sample("moving.gif")
 
 
+@pytest.fixture
+def unprivileged(prepare_host) -> Host:
+    """A host that file permissions hold for, even if the tests run as root."""
+    host = prepare_host()
+    if os.geteuid() == 0:
+        host.launcher = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+    return host.start()
+
+
+@contextlib.contextmanager
+def read_only(top: Path) -> Iterator[None]:
+    modes = {path: path.stat().st_mode for path in (top, *top.rglob("*"))}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    yield
+    for path, mode in modes.items():
+        path.chmod(mode)
+
+
+@pytest.mark.parametrize("part", ["", "cattery.db"], ids=["folder", "database"])
+def test_read_only_data_stops_the_start_says_so_and_is_whole_once_it_is_writable(unprivileged, part):
+    host = unprivileged
+    frames = host.connect().turn()
+    host.stop()
+
+    with read_only(host.data / part):
+        process = host.spawn("serve", "--listen", "127.0.0.1:0")
+        process.stderr.wait_closed()
+
+    assert process.popen.wait() == 1
+    assert process.stderr.having(str(host.data / part), "permissions")
+    assert host.start().connect().replay == only(frames, seq=...)
+
+
+@pytest.mark.parametrize("part", ["media", "scratch"])
+def test_while_media_cannot_be_written_it_is_refused_with_the_cause_and_talk_goes_on(unprivileged, part):
+    host, client = unprivileged, unprivileged.connect()
+    earlier = host.attach("red.png", sample("red.png"))
+
+    with read_only(host.data / part):
+        response = host.http.post("/api/media?session=main&name=cat.gif", content=sample("moving.gif"))
+        refusal = host.refusal(step("send_image", source="moving.gif"))
+        assert client.turn("Look", blocks=[earlier])[-1]["outcome"] == "completed"
+
+    assert response.is_server_error
+    assert "permission denied" in response.json()["error"]["message"].lower()
+    assert "permission denied" in refusal["message"].lower()
+    assert texts(host.connect().replay, source="probe") == []
+    assert host.media(host.ok(step("send_image", source="moving.gif"))["url"]) == sample("moving.gif")
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -138,6 +191,21 @@ def test_a_lost_media_file_does_not_end_the_conversation_and_comes_back_with_its
     assert host.media(block["url"]) == sample("moving.gif")
 
 
+def test_a_lost_media_file_is_not_found_and_the_answer_says_why(host):
+    url = host.attach("cat.gif", sample("moving.gif"))["url"]
+    [file] = (host.data / "media").iterdir()
+    file.unlink()
+
+    response = host.anonymous.get(url)
+
+    assert response.status_code == 404
+    assert response.json()["error"]["code"] == "not_found"
+    assert "missing" in response.json()["error"]["message"]
+    # The file may come back from a backup.
+    assert "max-age" not in response.headers.get("Cache-Control", "")
+    assert host.refusal(step("read_media", url=url))["error"] == "not_found"
+
+
 def test_a_plugin_that_is_replaced_under_load_fails_no_call_and_never_goes_back(start_host, meanwhile):
     host, over = start_host(plugins={"changing": answering(0)}), threading.Event()
 
@@ -163,3 +231,36 @@ def test_a_plugin_that_is_replaced_under_load_fails_no_call_and_never_goes_back(
     for versions in (caller.result() for caller in callers):
         assert versions == sorted(versions)
         assert versions[-1] == 3
+
+
+def test_a_job_that_finds_no_memory_free_runs_once_there_is_some(start_host, checkpoint, meanwhile):
+    # There is room for one instance of the probe, and not for two.
+    host = start_host({"limits": {"total_memory_mib": 2}}, grants=checkpoint.grants)
+    host.log.wait_for("lifecycle start")
+    client = host.connect()
+    job = step("schedule", id="job", in_ms=0, steps=[push("At last")])
+    holder = meanwhile(eventually, lambda: host.attempt(job, checkpoint.step).is_success)
+    host.log.wait_for("the job", "total_memory_mib")
+
+    checkpoint.open()
+    holder.result()
+
+    client.expect(fallback_text="At last")
+
+
+def test_folders_nested_beyond_the_longest_path_cost_a_backup_nothing_else(host, prepare_host):
+    host.ok(step("write_file", path="/data/notes.txt", text="Mine"))
+    folder = os.open(host.workspace(), os.O_RDONLY)
+    # Short names at the end, so that some path only just fits.
+    for name in ["n" * 250] * 15 + ["deep"] * 80:
+        os.mkdir(name, dir_fd=folder)
+        folder, parent = os.open(name, os.O_RDONLY, dir_fd=folder), folder
+        os.close(parent)
+    os.close(folder)
+
+    host.cli("backup", "copy.tar")
+    host.log.wait_for("too long", "left out of the backup")
+    restored = prepare_host(plugins=[])
+    restored.cli("restore", host.folder / "copy.tar")
+
+    assert (restored.workspace() / "notes.txt").read_text() == "Mine"

@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -62,8 +63,11 @@ class Host:
         self.token = TOKEN
         own = {"PATH": os.environ["PATH"], "HOME": str(folder), "CATTERY_CACHE": str(CACHE), "CATTERY_TOKEN": TOKEN}
         self.env = merged(own, env or {})
+        self.launcher: list[str] = []
+        """What `spawn` puts before the binary."""
         self.processes: list[Process] = []
         self._connections: list[Client | httpx.Client] = []
+        self._raw: list[socket.socket] = []
 
     def configure(self, changes: dict) -> None:
         """Lays `changes` over the config, and replaces the file in one step."""
@@ -94,7 +98,7 @@ class Host:
 
     def spawn(self, *arguments: str | Path, **options: Any) -> Process:
         """Starts a command, which ends with the test at the latest. The options are those of `Popen`."""
-        self.processes.append(Process([BINARY, *arguments], self.folder, self.env, **options))
+        self.processes.append(Process([*self.launcher, BINARY, *arguments], self.folder, self.env, **options))
         return self.processes[-1]
 
     def cli(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
@@ -129,7 +133,7 @@ class Host:
     def close(self) -> None:
         for process in self.processes:
             process.end()
-        for connection in self._connections:
+        for connection in (*self._connections, *self._raw):
             connection.close()
 
     def forget(self) -> None:
@@ -147,6 +151,20 @@ class Host:
         client = Client(f"ws://127.0.0.1:{self.port}/ws", **options)
         self._connections.append(client)
         return client
+
+    def open_raw(self, sent: str = "") -> socket.socket:
+        """A TCP connection that has sent this much. Its buffer is small, so the host soon notices if it is not read."""
+        connection = socket.socket()
+        self._raw.append(connection)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.settimeout(PATIENCE)
+        connection.connect(("127.0.0.1", self.port))
+        connection.sendall(sent.encode())
+        return connection
+
+    def head(self, method: str, path: str) -> str:
+        """A whole request of the operator's with no body, for `open_raw`."""
+        return f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nAuthorization: Bearer {self.token}\r\n\r\n"
 
     def connect(self, session: str = "main", tails: bool = True, token: str | None = None, **hello: Any) -> Client:
         client = self.open_socket()
