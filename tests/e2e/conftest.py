@@ -11,6 +11,8 @@ from support.model import Model
 from support.paths import BINARY, BUILT
 from support.server import Server
 
+pytest_plugins = ["support.telegram"]
+
 PROBES = ("probe", "resident")
 
 

@@ -13,8 +13,6 @@ from support.server import Response
 from support.telegram import CHAT, GROUP, SECRET, STRANGER, TOKEN, failure
 from support.waiting import Gate
 
-pytest_plugins = ["support.telegram"]
-
 
 @pytest.fixture
 def host(host_with_bot):

@@ -13,8 +13,6 @@ from support.tails import settled
 from support.telegram import CHAT, GROUP, MB, SECRET, failure
 from support.waiting import Gate, eventually
 
-pytest_plugins = ["support.telegram"]
-
 
 @pytest.fixture
 def host(host_with_bot):
