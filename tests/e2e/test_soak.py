@@ -85,6 +85,8 @@ class User:
 
     def retry(self) -> None:
         reply = self.client.turn("Use your tools")[-1]["reply_id"]
+        # A retry while the tail is being written would close the connection.
+        self.display_tail()
         self.client.send("retry")
         assert self.client.expect("reply_end", reply_id=reply, attempt=2)["outcome"] == "completed"
         self.display_tail()
