@@ -102,3 +102,15 @@ test("a page that stays open unloads old rows, and pages them back in with no ga
     await row(chat, first - 1).waitFor();
   }
 });
+
+test("the view follows new rows when each pushes out an old one of the same height", async (t) => {
+  const { host, page, chat } = await stage(t);
+  await fill(host, 320);
+  await row(chat, 320).waitFor();
+  for (const last of [330, 340]) {
+    await host.probe(Array.from({ length: 10 }, (_, n) => ({ op: "send_text", text: `Row ${last - 9 + n}` })));
+    await row(chat, last).waitFor();
+    await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+    assert.ok(await isInView(chat, last));
+  }
+});
