@@ -83,6 +83,26 @@ test("Markdown becomes headings, lists, tables, quotes and code that can be copi
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), code);
 });
 
+test("Markdown that grows a character at a time looks at each step as it would whole", async (t) => {
+  const { page } = await stage(t);
+  const text = [
+    "# Title\r\nOne\n\nTwo\na | b\n- | -x\nc | d\n-|-\n1 | 2\n",
+    "1. one\n\n2. two\n\n   more\n\n3 is text\n---\n> quote\n> on\n",
+    "```js\na\n\nb\n\n```x\n```\n- item\n\n- item\n\nThe **end**.",
+  ].join("\n");
+  const differing = await page.evaluate(async (text) => {
+    const { markdown, streamMarkdown } = await import("/web/ui/markdown.js");
+    const [streamed, whole] = [document.createElement("div"), document.createElement("div")];
+    const steps = [...Array.from(text, (_, at) => text.slice(0, at + 1)), "Another\n\ntext"];
+    return steps.filter((step) => {
+      streamMarkdown(streamed, step);
+      whole.replaceChildren(...markdown(step));
+      return !streamed.isEqualNode(whole);
+    });
+  }, text);
+  assert.deepEqual(differing, []);
+});
+
 test("a screen reader hears a reply once, when it is whole", async (t) => {
   const { model, page, chat } = await stage(t);
   const announced = page.locator('.chat > [aria-live="polite"] p');

@@ -23,7 +23,9 @@ export class Announcer {
         continue;
       this.#announced.add(entry);
       fresh.push(entry);
-      this.element.append(h("p", {}, `${entry.frame.source ?? "Assistant"}: ${entry.frame.fallback_text}`));
+    }
+    for (const { frame } of fresh.slice(-MOST)) {
+      this.element.append(h("p", {}, `${frame?.source ?? "Assistant"}: ${frame?.fallback_text}`));
       if (this.element.children.length > MOST) this.element.firstElementChild?.remove();
     }
     return fresh;

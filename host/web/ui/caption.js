@@ -1,8 +1,8 @@
 // Compact mode's view of the conversation: the text of the latest reply.
 
-import { h, patch } from "./dom.js";
+import { h } from "./dom.js";
 import { logo } from "./icons.js";
-import { markdown } from "./markdown.js";
+import { streamMarkdown } from "./markdown.js";
 
 /** @import { ReplyText } from "../client/types.js" */
 
@@ -20,7 +20,8 @@ export class Caption {
     const shown = entry?.text.slice(0, entry.shown) ?? "";
     if (shown === this.#shown) return;
     this.#shown = shown;
-    patch(this.#text, shown ? markdown(shown) : [h("p", { class: "faint" }, "The latest reply will show here.")]);
+    this.#text.classList.toggle("faint", !shown);
+    streamMarkdown(this.#text, shown || "The latest reply will show here.");
     this.#text.scrollTop = this.#text.scrollHeight;
   }
 }

@@ -47,7 +47,7 @@ export function patch(element, nodes) {
   const old = [...element.childNodes];
   arrange(
     element,
-    nodes.map((node, index) => (old[index]?.isEqualNode(node) ? old[index] : node)),
+    nodes.map((node, index) => (old[index] !== node && old[index]?.isEqualNode(node) ? old[index] : node)),
   );
 }
 

@@ -1,7 +1,7 @@
 // The Markdown that models write, as DOM nodes. HTML in it stays text.
 
 import { copyButton } from "./copy.js";
-import { h } from "./dom.js";
+import { h, patch } from "./dom.js";
 import { inline } from "./markdown-inline.js";
 
 /** Deeper quotes and lists stay text, so that no message can exhaust the stack. */
@@ -123,19 +123,40 @@ function paragraph(lines, start) {
   return { node: h("p", { dir: "auto" }, inline(lines.slice(start, end).join("\n"))), end };
 }
 
-/** @param {string[]} lines @param {number} depth @returns {HTMLElement[]} */
-function blocks(lines, depth) {
-  const nodes = [];
-  let at = 0;
+/** @param {string[]} lines @param {number} start @param {number} depth */
+function blocksFrom(lines, start, depth) {
+  const found = [];
+  let at = start;
   while ((at = skip(lines, at, (line) => !line.trim())) < lines.length) {
     let block;
     for (const read of [fence, heading, rule, quote, list, table]) block ??= read(lines, at, depth);
     block ??= paragraph(lines, at);
-    nodes.push(block.node);
+    found.push(block);
     at = block.end;
   }
-  return nodes;
+  return found;
 }
 
+/** @param {string[]} lines @param {number} depth @returns {HTMLElement[]} */
+const blocks = (lines, depth) => blocksFrom(lines, 0, depth).map(({ node }) => node);
+
 /** @param {string} text */
-export const markdown = (text) => blocks(text.split(/\r?\n/), 0);
+const linesOf = (text) => text.split(/\r?\n/);
+
+/** @param {string} text */
+export const markdown = (text) => blocks(linesOf(text), 0);
+
+/** More text can change the last block, or join it to the one before. */
+const OPEN_BLOCKS = 2;
+
+/** @type {WeakMap<Element, {text: string, ends: number[]}>} what each element shows, and where its closed blocks end */
+const streams = new WeakMap();
+
+/** Shows a text that grows, reading only its end again. @param {Element} element @param {string} text */
+export function streamMarkdown(element, text) {
+  const before = streams.get(element);
+  const closed = before && text.startsWith(before.text) ? before.ends : [];
+  const rest = blocksFrom(linesOf(text), closed.at(-1) ?? 0, 0);
+  patch(element, [...[...element.childNodes].slice(0, closed.length), ...rest.map(({ node }) => node)]);
+  streams.set(element, { text, ends: closed.concat(rest.slice(0, -OPEN_BLOCKS).map(({ end }) => end)) });
+}

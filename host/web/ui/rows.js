@@ -3,10 +3,10 @@
 import { isSettled } from "../client.js";
 import { plainText, renderBlocks, richText } from "./blocks.js";
 import { copyButton } from "./copy.js";
-import { fill, h, patch } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { formatTime } from "./format.js";
 import { icon } from "./icons.js";
-import { markdown } from "./markdown.js";
+import { streamMarkdown } from "./markdown.js";
 
 /** @import { Block, ChatBlocks, Entry, ReplyText, ToolCall } from "../client/types.js" */
 
@@ -93,7 +93,7 @@ function textRow(entry, row) {
     h("div", { class: "meta" }),
   );
   const [, prose, meta] = row.children;
-  patch(prose, markdown(entry.text.slice(0, entry.shown)));
+  streamMarkdown(prose, entry.text.slice(0, entry.shown));
   row.setAttribute("aria-busy", String(!isSettled(entry)));
   if (entry.frame && isSettled(entry)) {
     const { incomplete, at } = entry.frame;
