@@ -56,7 +56,7 @@ def commit(host: Host, misdeed: Misdeed, lane: int) -> str:
             found = host.log.find(lambda line: misdeed.plugin in line and misdeed.cause_in(line), misdeed.causes, start)
             said = host.log[found]
     cause = misdeed.cause_in(said)
-    assert cause, f"{misdeed!s:.400} ended with {said:.400}"
+    assert cause, f"{misdeed!s:.200} ended with {said:.400}"
     return cause
 
 
@@ -78,17 +78,24 @@ def behave(host: Host, over: threading.Event) -> int:
     return count
 
 
-def usage(host: Host) -> dict[str, float]:
-    """The database's handles are pooled. Its file never shrinks, so a backup stands for the part that is in use."""
+def holdings(host: Host) -> dict[str, float]:
+    """What can be seen from outside, apart from the database, whose handles are pooled."""
     files = 0
     for file in host.data.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
             files += 0 if file.is_dir() or file.name.startswith("cattery.db") else max(file.stat().st_size, 4096)
     return {
-        "RSS, MiB": host.process.memory_mib(),
         "heap, MiB": host.process.memory_mib("RssAnon"),
         "handles": sum(not file.name.startswith("cattery.db") for file in open_files(host)),
         "files, MiB": files / MIB,
+    }
+
+
+def usage(host: Host) -> dict[str, float]:
+    """The database's file never shrinks, so a backup stands for the part that is in use."""
+    return {
+        "RSS, MiB": host.process.memory_mib(),
+        **holdings(host),
         "database file, MiB": (host.data / "cattery.db").stat().st_size / MIB,
         "backup, MiB": len(host.http.get("/api/backup").content) / MIB,
     }
@@ -140,7 +147,11 @@ def host(prepare_host, model, outside, tmp_path) -> Host:
     grants["looper"] |= {"conversation": True, "slots": NO_SLOTS}
     grants["probe"]["mounts"] = {"shelf": {"path": str(tmp_path / "shelf")}}
     config = {"plugins": grants, "push": {"gap_ms": 1}, "reply_tail": {"registrations": 8, "receipts": 16}}
-    host = prepare_host(config, plugins={**dict.fromkeys([*LIMITS, "neighbour"], "probe"), "resident": "resident"})
+    # Each slot of the instance pool keeps up to 2 MiB warm once it has been used. A large pool would hide a leak.
+    config["limits"] = {"total_calls": 8}
+    plugins = {**dict.fromkeys([*LIMITS, "neighbour"], "probe"), "resident": "resident"}
+    # Otherwise the allocator holds on to freed pages, which look like a leak.
+    host = prepare_host(config, plugins=plugins, env={"MIMALLOC_PURGE_DELAY": "0"})
     (host.workspace() / "large").write_text("x" * 300_000)
     for plugin in ("probe", "looper"):
         (host.workspace(plugin) / "small").write_text("x")
@@ -200,19 +211,15 @@ def test_each_misdeed_meets_a_named_limit_and_spares_the_neighbour(host, outside
     assert [use for name in LIMITS for use in host.plugin(name)["usage"] if use["used"] > use["allowed"] + 0.25] == []
     delete_sessions(host)
     assert host.http.delete("/api/sessions/calm").status_code == 204
-    # For the test's own connections, what the allocator keeps, and the plugins' shared data.
+    # For the test's own connections, the instance pool, and the plugins' shared data.
     slack = {"handles": 4, "heap, MiB": 64, "files, MiB": 0.1, "backup, MiB": 0.25}
-    stages = {"before": before, "at end": at_the_end}
-
-    def excess() -> list[str]:
-        stages["after"] = usage(host)
-        return [figure for figure in slack if stages["after"][figure] > before[figure] + slack[figure]]
-
+    # A request would keep the host's idle threads, and their memory, alive. A miss is asserted after the report.
     with contextlib.suppress(AssertionError):
-        eventually(lambda: not excess())
+        eventually(lambda: all(now <= before[name] + slack[name] for name, now in holdings(host).items()))
+    after = usage(host)
     with capsys.disabled() if request.node.get_closest_marker("long") else contextlib.nullcontext():
-        print(report(outcomes, neighbour_calls, stages))
-    assert excess() == []
+        print(report(outcomes, neighbour_calls, {"before": before, "at end": at_the_end, "after": after}))
+    assert [name for name in slack if after[name] > before[name] + slack[name]] == []
     eventually(lambda: not any((host.data / "scratch").iterdir()))
     assert {plugin["state"] for plugin in host.get("/api/plugins")} == {"ready"}
     assert host.log.having("ERROR") == []
