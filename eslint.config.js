@@ -19,8 +19,8 @@ export default defineConfig(
     },
   },
   { ignores: [page], languageOptions: { globals: globals.node } },
-  // The tests hand functions to the browser.
-  { files: [page, "tests/browser/**/*.js"], languageOptions: { globals: globals.browser } },
+  // The tests and the benchmark hand functions to the browser.
+  { files: [page, "tests/browser/**/*.js", "bench/page.mjs"], languageOptions: { globals: globals.browser } },
   {
     files: [page],
     rules: {

@@ -25,6 +25,8 @@ PATIENCE = 600
 STOP_PATIENCE = 10
 TOKEN = secrets.token_hex(16)
 
+Step = dict[str, object]
+
 
 class Failed(Exception):
     """The work went wrong, so its time would mean nothing."""
@@ -121,12 +123,21 @@ def started(command: Sequence[str | Path], folder: Path) -> Iterator[Program]:
             program.stop()
 
 
-def run(folder: Path, *arguments: str | Path) -> bytes:
+def run(folder: Path, *arguments: str | Path, typed: bytes = b"") -> bytes:
     """Runs a cattery command to its end, and gives its output."""
     with started(cattery(*arguments), folder) as program:
+        program.stdin.write(typed)
+        program.stdin.close()
         output = program.stdout.read()
         expect(program.process.wait() == 0, f"cattery {arguments[0]} failed")
         return output
+
+
+def step_values(result: Any) -> list[Any]:
+    """What each step of the probe plugin gave. All must have succeeded."""
+    for step in result["results"]:
+        expect("ok" in step, step)
+    return [step["ok"] for step in result["results"]]
 
 
 class Client:
@@ -138,25 +149,27 @@ class Client:
     def close(self) -> None:
         self.connection.close()
 
-    def request(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+    def request(self, method: str, path: str, body: bytes | None = None, **headers: str) -> bytes:
+        headers |= {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
         self.connection.request(method, path, body, headers)
         response = self.connection.getresponse()
         answer = response.read()
-        if response.status != 200:
+        if response.status >= 300:
             raise Failed(f"{method} {path}: {response.status} {answer!r}")
         return answer
 
-    def call(self, plugin: str, tool: str, **arguments: object) -> Any:
-        answer = self.request("POST", f"/api/plugins/{plugin}/call/{tool}", json.dumps(arguments).encode())
-        return json.loads(answer)["result"]
+    def get(self, path: str) -> Any:
+        return json.loads(self.request("GET", path))
 
-    def probe(self, *steps: dict[str, object]) -> list[Any]:
-        """Runs steps of the probe plugin, which must all succeed."""
-        results = self.call("probe", "run_plain", steps=steps)["results"]
-        for result in results:
-            expect("ok" in result, result)
-        return [result["ok"] for result in results]
+    def post(self, path: str, value: object) -> Any:
+        return json.loads(self.request("POST", path, json.dumps(value).encode()))
+
+    def call(self, plugin: str, tool: str, **arguments: object) -> Any:
+        return self.post(f"/api/plugins/{plugin}/call/{tool}", arguments)["result"]
+
+    def probe(self, *steps: Step, plugin: str = "probe", session: str = "main") -> list[Any]:
+        answer = self.post(f"/api/plugins/{plugin}/call/run_plain?session={session}", {"steps": steps})
+        return step_values(answer["result"])
 
 
 @dataclass
@@ -168,17 +181,26 @@ class Host:
     def connect(self) -> contextlib.closing[Client]:
         return contextlib.closing(Client(self.port))
 
+    def workspace(self, plugin: str) -> Path:
+        """The folder that the plugin sees as `/data`."""
+        folder = self.folder / "data" / "plugins" / plugin
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
 
 @contextlib.contextmanager
-def serving(*plugins: Path, config: str = "", command: Sequence[str | Path] = ("serve",)) -> Iterator[Host]:
-    with (
-        scratch(*plugins, config=config) as folder,
-        started(cattery(*command, "--listen", "127.0.0.1:0"), folder) as program,
-    ):
+def serving_in(folder: Path, command: Sequence[str | Path] = ("serve",)) -> Iterator[Host]:
+    with started(cattery(*command, "--listen", "127.0.0.1:0"), folder) as program:
         address = re.search(rb"http://127\.0\.0\.1:(\d+)/", program.stdout.readline())
         if not address:
             raise Failed("the host did not start")
         yield Host(folder, program, int(address[1]))
+
+
+@contextlib.contextmanager
+def serving(*plugins: Path, config: str = "", command: Sequence[str | Path] = ("serve",)) -> Iterator[Host]:
+    with scratch(*plugins, config=config) as folder, serving_in(folder, command) as host:
+        yield host
 
 
 def timed(work: Callable[[], object]) -> float:

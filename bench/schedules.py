@@ -1,6 +1,5 @@
 """The CPU time of an idle host with many waiting jobs, beside one with none over the same seconds."""
 
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,7 +19,7 @@ def add_jobs(host: Host, first: int) -> None:
 
 def waiting_jobs(host: Host) -> float:
     with host.connect() as client:
-        [probe] = json.loads(client.request("GET", "/api/plugins"))
+        [probe] = client.get("/api/plugins")
     return next(float(usage["used"]) for usage in probe["usage"] if usage["limit"] == "schedules")
 
 

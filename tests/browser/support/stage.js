@@ -1,11 +1,9 @@
 // Gives each test a host, a model and a page of its own. One browser serves a whole file.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
 import { Chat } from "./chat.js";
+import { launch } from "./chromium.js";
 import { Host, TOKEN } from "./host.js";
 import { Model } from "./model.js";
 import { Wire } from "./wire.js";
@@ -13,16 +11,6 @@ import { Wire } from "./wire.js";
 let browser;
 let sharedProfile;
 after(async () => (await browser)?.close());
-
-function launch() {
-  const executablePath = process.env.PATH.split(delimiter)
-    .map((folder) => join(folder, "chromium"))
-    .find(existsSync);
-  assert.ok(executablePath, "These tests need `chromium` on the PATH.");
-  // The policy is a desktop browser's, under which sound needs a gesture first.
-  const args = ["--disable-gpu", "--disable-quic", "--autoplay-policy=document-user-activation-required"];
-  return chromium.launch({ executablePath, args });
-}
 
 /** Starts a host whose probe may link to the model's site. `builtin` leaves it with no model server. */
 export async function startHost(t, { plugins = ["probe"], config = "", builtin = false } = {}) {
