@@ -23,12 +23,16 @@ pub fn output(value: &impl serde::Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
 }
 
-pub fn run(
-    context: &str,
-    reply: Option<RawReply>,
-    handler: impl FnOnce(&Context) -> Result<String>,
-) -> Result<Output, RawError> {
-    let output = Context::new(context, reply)
-        .and_then(|context| Ok(Output { value: handler(&context)?, images: context.images.take() }));
-    output.map_err(|Error { code, message }| RawError { code, message })
+/// Runs a handler that takes the context. The others are spared reading it.
+pub fn run(context: &str, reply: Option<RawReply>, handler: impl FnOnce(&Context) -> Result<String>) -> Result<Output> {
+    let context = Context::new(context, reply)?;
+    Ok(Output { value: handler(&context)?, images: context.images.take() })
+}
+
+pub fn run_plain(handler: impl FnOnce() -> Result<String>) -> Result<Output> {
+    Ok(Output { value: handler()?, images: Vec::new() })
+}
+
+pub fn raw(Error { code, message }: Error) -> RawError {
+    RawError { code, message }
 }

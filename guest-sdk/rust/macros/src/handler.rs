@@ -60,7 +60,7 @@ impl Handler {
         }
 
         let has_schema = matches!(kind, "tool" | "entry");
-        let (mut members, mut passed) = (Vec::new(), Vec::new());
+        let (mut members, mut passed, mut takes_context) = (Vec::new(), Vec::new(), false);
         for parameter in &mut function.sig.inputs {
             let FnArg::Typed(parameter) = parameter else {
                 return Err(Error::new_spanned(
@@ -69,7 +69,10 @@ impl Handler {
                 ));
             };
             match (&*parameter.ty, &*parameter.pat) {
-                (Type::Reference(borrowed), _) if is_named(&borrowed.elem, "Context") => passed.push(quote!(ctx)),
+                (Type::Reference(borrowed), _) if is_named(&borrowed.elem, "Context") => {
+                    takes_context = true;
+                    passed.push(quote!(ctx));
+                }
                 (Type::Reference(_), _) => {
                     return Err(Error::new_spanned(&parameter.ty, "an argument is owned: take a `String` or a `Vec`"));
                 }
@@ -98,12 +101,17 @@ impl Handler {
         let fallible =
             matches!(&function.sig.output, ReturnType::Type(_, kind) if is_named(kind, "Result")).then(|| quote!(?));
         let doc = doc_comment(&function.attrs);
+        let body = quote!({ #read __glue::output(&Self::#function_name(#(#passed),*) #fallible) });
+        let run = match takes_context {
+            true => quote!(__glue::run(&context, reply, |ctx| #body)),
+            false => quote!(__glue::run_plain(|| #body)),
+        };
         Ok(Some(Self {
             arguments,
             description: quote!(
                 ::cattery_sdk::json!({ "kind": #kind, "name": #name, "description": #doc, #(#fields),* })
             ),
-            arm: quote!((#kind, #name) => { #read __glue::output(&Self::#function_name(#(#passed),*) #fallible) }),
+            arm: quote!((#kind, #name) => #run,),
         }))
     }
 }

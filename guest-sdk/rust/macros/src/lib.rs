@@ -120,6 +120,7 @@ fn expand(options: TokenStream, block: TokenStream) -> Result<TokenStream> {
                     .to_string()
                 }
 
+                #[allow(unused_variables)]
                 fn handle(
                     kind: ::std::string::String,
                     name: ::std::string::String,
@@ -127,10 +128,11 @@ fn expand(options: TokenStream, block: TokenStream) -> Result<TokenStream> {
                     context: ::std::string::String,
                     reply: ::std::option::Option<__glue::RawReply>,
                 ) -> ::std::result::Result<__glue::Output, __glue::RawError> {
-                    __glue::run(&context, reply, |ctx| match (kind.as_str(), name.as_str()) {
+                    match (kind.as_str(), name.as_str()) {
                         #(#arms)*
                         _ => ::std::result::Result::Err(::cattery_sdk::Error::failed("there is no such handler")),
-                    })
+                    }
+                    .map_err(__glue::raw)
                 }
             }
 
