@@ -4,13 +4,14 @@ mod images;
 mod picture;
 mod planar;
 pub mod sniff;
+mod strips;
 
 pub use picture::decode_upright;
 
 use crate::clock::{Clock, HOUR, MINUTE};
 use crate::config::{Config, UploadLimits};
 use crate::content::MediaId;
-use crate::refusal::{Code, Result, blocking};
+use crate::refusal::{Code, Refusal, Result, blocking};
 use crate::store::{MediaRecord, Store};
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -193,6 +194,7 @@ impl Media {
         }
         let record = self.find(id)?;
         let path = self.folder.join(&record.hash);
+        path.metadata().map_err(lost)?;
         Ok((record, Place::Disk(path)))
     }
 
@@ -201,7 +203,7 @@ impl Media {
     }
 
     pub fn file(&self, record: &MediaRecord) -> Result<File> {
-        Ok(File::open(self.folder.join(&record.hash))?)
+        File::open(self.folder.join(&record.hash)).map_err(lost)
     }
 
     /// No file is removed while the guard lives.
@@ -224,6 +226,11 @@ impl Media {
             Ok(orphans)
         })
         .await?;
+        self.remove_unrecorded(names).await
+    }
+
+    /// Removes those of these files that have no record.
+    pub async fn remove_unrecorded(self: &Arc<Self>, names: Vec<String>) -> Result<()> {
         if names.is_empty() {
             return Ok(());
         }
@@ -245,6 +252,15 @@ impl Media {
             Ok(())
         })
         .await
+    }
+}
+
+fn lost(error: std::io::Error) -> Refusal {
+    match error.kind() {
+        std::io::ErrorKind::NotFound => {
+            Code::NotFound.because("the media's file is missing from the data folder; restore it from a backup")
+        }
+        _ => error.into(),
     }
 }
 

@@ -1,19 +1,20 @@
 //! Decoding images, and making the upright sRGB JPEG that uploads and models get.
 
-use super::planar::Planes;
-use super::sniff;
+use super::planar::{Planes, Rows};
+use super::{sniff, strips};
 use crate::refusal::{Code, Refusal, Result};
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
-use jpeg_encoder::{ColorType, Encoder, EncodingError};
+use jpeg_encoder::ColorType;
 use moxcms::{ColorProfile, DataColorSpace, Layout};
 use std::io::Cursor;
 use zune_core::colorspace::ColorSpace;
 use zune_core::options::DecoderOptions;
 
-const QUALITY: u8 = 85;
+/// For what an image holds besides pixels, which may be compressed.
+const HEADER_BYTES: u64 = 16 << 20;
 
 /// A bound on pixels, and its key under `[upload]`.
 #[derive(Clone, Copy)]
@@ -32,14 +33,18 @@ fn open(bytes: &[u8], Megapixels(limit, key): Megapixels) -> Result<impl ImageDe
             Code::Invalid.because(format!("the file is {format}; an image must be JPEG, PNG, GIF, WebP, BMP or TIFF"))
         );
     }
-    let mut limits = image::Limits::default();
-    limits.max_alloc = Some((limit << 20) * 16);
-    reader.limits(limits);
-    let decoder = reader.into_decoder().map_err(broken)?;
+    let room = |bytes| {
+        let mut limits = image::Limits::default();
+        limits.max_alloc = Some(HEADER_BYTES + bytes);
+        limits
+    };
+    reader.limits(room(0));
+    let mut decoder = reader.into_decoder().map_err(broken)?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > limit << 20 {
         return Err(Refusal::past(format!("the image has too many pixels: {width}×{height}"), "upload", key, limit));
     }
+    decoder.set_limits(room(u64::from(width) * u64::from(height) * 32)).map_err(broken)?;
     Ok(decoder)
 }
 
@@ -67,7 +72,8 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
     if let Some(planes) =
         profile.as_ref().is_none_or(is_srgb).then(|| Planes::read(bytes, target, orientation)).flatten()
     {
-        return encode(|encoder| encoder.encode_image(planes));
+        return strips::encode(planes.size(), |encoder, rows| encoder.encode_image(Rows(&planes, rows)))
+            .map_err(broken);
     }
     let inks = profile.as_ref().filter(|profile| profile.color_space == DataColorSpace::Cmyk).and_then(|_| inks(bytes));
     let (layout, pixels) = match inks {
@@ -82,9 +88,12 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
         .then(|| RgbImage::from_raw(target.0, target.1, pixels));
     let mut upright = DynamicImage::from(rgb.flatten().ok_or_else(|| broken("its colour profile cannot be used"))?);
     upright.apply_orientation(orientation);
-    encode(|encoder| {
-        encoder.encode(upright.as_bytes(), upright.width() as u16, upright.height() as u16, ColorType::Rgb)
+    let width = upright.width();
+    strips::encode((width, upright.height()), |encoder, rows| {
+        let pixels = &upright.as_bytes()[rows.start * width as usize * 3..];
+        encoder.encode(pixels, width as u16, rows.len() as u16, ColorType::Rgb)
     })
+    .map_err(broken)
 }
 
 fn fit((width, height): (u32, u32), edge: u32) -> (u32, u32) {
@@ -124,14 +133,17 @@ fn inks(jpeg: &[u8]) -> Option<Vec<u8>> {
     Some(pixels)
 }
 
+pub(super) fn filter() -> ResizeOptions {
+    ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom)).use_alpha(false)
+}
+
 pub(super) fn resize(pixels: Vec<u8>, kind: PixelType, from: (u32, u32), to: (u32, u32)) -> Result<Vec<u8>> {
     if from == to {
         return Ok(pixels);
     }
     let source = ImageRef::new(from.0, from.1, &pixels, kind).map_err(broken)?;
     let mut target = Image::new(to.0, to.1, kind);
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom)).use_alpha(false);
-    Resizer::new().resize(&source, &mut target, &options).map_err(broken)?;
+    Resizer::new().resize(&source, &mut target, &filter()).map_err(broken)?;
     Ok(target.into_vec())
 }
 
@@ -158,10 +170,4 @@ fn is_srgb(profile: &ColorProfile) -> bool {
     let colours = [220, 60, 60, 60, 220, 60, 60, 60, 220, 40, 40, 40, 128, 128, 128, 250, 250, 250];
     to_srgb(&colours, Layout::Rgb, profile)
         .is_some_and(|converted| converted.iter().zip(colours).all(|(a, b)| a.abs_diff(b) <= 1))
-}
-
-fn encode(write: impl FnOnce(Encoder<&mut Vec<u8>>) -> Result<(), EncodingError>) -> Result<Vec<u8>> {
-    let mut jpeg = Vec::new();
-    write(Encoder::new(&mut jpeg, QUALITY)).map_err(broken)?;
-    Ok(jpeg)
 }
