@@ -1,19 +1,10 @@
 //! Key-value reads and writes, and HTTP, from inside a guest, beside the same work done directly.
 
-use crate::calls::Nowhere;
-use crate::{compare, home, time};
+use crate::report::{ROUNDS, medians, row, time};
+use crate::setting::{Nowhere, home, sqlite};
 use anyhow::{Result, ensure};
 use cattery::{Folders, Host};
-use rusqlite::Connection;
 use serde_json::{Value, json};
-use std::path::Path;
-
-/// One table, as durable as the host's.
-pub fn sqlite(folder: &Path) -> Result<Connection> {
-    let db = Connection::open(folder.join("floor.db"))?;
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE rows (key INTEGER PRIMARY KEY, value TEXT);")?;
-    Ok(db)
-}
 
 pub async fn run() -> Result<()> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
@@ -29,10 +20,10 @@ pub async fn run() -> Result<()> {
             ensure!(result["results"][0].get("ok").is_some(), "{result}");
             Ok(())
         };
-        Ok(time(1, call).await? / count)
+        anyhow::Ok(time(1, call).await? / count)
     };
     let repeat =
-        async |step: Value, times: u32| steps(json!([{ "op": "repeat", "times": times, "step": step }]), times).await;
+        async |step: &Value, times: u32| steps(json!([{ "op": "repeat", "times": times, "step": step }]), times).await;
 
     // Each value differs, since SQLite does not write a page that has not changed.
     let sets =
@@ -41,39 +32,24 @@ pub async fn run() -> Result<()> {
         written += 1;
         Ok(db.prepare_cached("REPLACE INTO rows VALUES (1, ?)")?.execute([format!("{written:064}")]).map(drop)?)
     };
-    compare(
-        "Key-value set, durable",
-        "one SQLite commit",
-        async || steps(sets.clone(), 200).await,
-        async || time(200, &mut set).await,
-    )
-    .await?;
+    let [ours, floor] =
+        medians(ROUNDS, async || Ok([steps(sets.clone(), 200).await?, time(200, &mut set).await?])).await?;
+    row("Key-value set, durable", ours, "one SQLite commit", floor);
     let get = async || {
         Ok(db
             .prepare_cached("SELECT value FROM rows WHERE key = 1")?
             .query_row([], |row| row.get::<_, String>(0))
             .map(drop)?)
     };
-    compare(
-        "Key-value get",
-        "one SQLite read",
-        async || repeat(json!({ "op": "kv_get", "key": "k" }), 5000).await,
-        async || time(5000, get).await,
-    )
-    .await?;
+    let step = json!({ "op": "kv_get", "key": "k" });
+    let [ours, floor] = medians(ROUNDS, async || Ok([repeat(&step, 5000).await?, time(5000, get).await?])).await?;
+    row("Key-value get", ours, "one SQLite read", floor);
 
-    let url = format!("http://{address}/");
-    // The host sets up TLS for the process at its first request, and reqwest needs that done.
-    repeat(json!({ "op": "http_get", "url": url }), 1).await?;
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let (url, client) = (format!("http://{address}/"), reqwest::Client::builder().no_proxy().build()?);
     let fetch = async || Ok(client.get(&url).send().await?.bytes().await.map(drop)?);
-    compare(
-        "HTTP request on loopback",
-        "reqwest",
-        async || repeat(json!({ "op": "http_get", "url": url }), 500).await,
-        async || time(500, fetch).await,
-    )
-    .await?;
+    let step = json!({ "op": "http_get", "url": url });
+    let [ours, floor] = medians(ROUNDS, async || Ok([repeat(&step, 500).await?, time(500, fetch).await?])).await?;
+    row("HTTP request on loopback", ours, "reqwest", floor);
     host.stop().await;
     Ok(())
 }

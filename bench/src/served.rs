@@ -1,59 +1,98 @@
-//! The binary, as a WebSocket client sees it.
+//! The binary, and clients of it.
 
-use crate::imports::sqlite;
-use crate::{compare, from_env, home, time};
-use anyhow::{Context, Result, ensure};
+use crate::setting::{from_env, home};
+use crate::worker::Worker;
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
-use std::io::BufRead;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
+use tempfile::TempDir;
+use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 const TOKEN: &str = "benchmark-token";
-const SENDS: u32 = 1000;
 
-struct Server(Child);
+pub struct Served {
+    pub process: Worker,
+    pub home: TempDir,
+    pub address: String,
+    pub http: reqwest::Client,
+}
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+pub struct Client(WebSocketStream<MaybeTlsStream<TcpStream>>);
+
+impl Served {
+    pub fn start(plugins: &[&str], model_url: Option<&str>) -> Result<Self> {
+        let home = home(
+            plugins,
+            &model_url.map(|url| format!("model = {{ url = '{url}', name = 'm' }}")).unwrap_or_default(),
+        )?;
+        let mut command = Command::new(from_env("CATTERY_BIN")?);
+        command.args(["serve", "--listen", "127.0.0.1:0"]).current_dir(home.path()).env("CATTERY_TOKEN", TOKEN);
+        let mut process = Worker::start(command.stderr(Stdio::null()))?;
+        let address = process.line()?.split('/').nth(2).context("the host printed no address")?.into();
+        Ok(Self { process, home, address, http: reqwest::Client::builder().no_proxy().build()? })
+    }
+
+    /// Returns once the replay has come.
+    pub async fn connect(&self, session: &str, after: Option<u64>) -> Result<Client> {
+        let (url, small) = (format!("ws://{}/ws", self.address), WebSocketConfig::default().read_buffer_size(8192));
+        let mut client = Client(tokio_tungstenite::connect_async_with_config(url, Some(small), true).await?.0);
+        let capabilities = ["reply_tail_v1"];
+        let hello = json!({ "type": "hello", "token": TOKEN, "session": session, "after": after, "capabilities": capabilities });
+        client.send(&hello).await?;
+        client.until("ready").await?;
+        Ok(client)
+    }
+
+    pub fn call(
+        &self,
+        session: &str,
+        plugin: &str,
+        tool: &str,
+        arguments: &Value,
+    ) -> impl Future<Output = Result<Value>> + use<> {
+        let url = format!("http://{}/api/plugins/{plugin}/call/{tool}?session={session}", self.address);
+        let request = self.http.post(url).bearer_auth(TOKEN).json(arguments);
+        async { Ok(request.send().await?.json().await?) }
     }
 }
 
-pub async fn run() -> Result<()> {
-    let home = home(&["probe"], "")?;
-    let mut command = Command::new(from_env("CATTERY_BIN")?);
-    command.args(["serve", "--listen", "127.0.0.1:0"]).current_dir(home.path()).env("CATTERY_TOKEN", TOKEN);
-    let (mut server, mut line) = (Server(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?), String::new());
-    std::io::BufReader::new(server.0.stdout.take().context("no stdout")?).read_line(&mut line)?;
-    let address = line.split('/').nth(2).context("the host printed no address")?;
-    let (mut socket, _) =
-        tokio_tungstenite::connect_async_with_config(format!("ws://{address}/ws"), None, true).await?;
-    socket.send(Message::text(json!({ "type": "hello", "token": TOKEN, "session": "main" }).to_string())).await?;
-    socket.next().await.context("no answer to hello")??;
+impl Client {
+    pub async fn send(&mut self, frame: &Value) -> Result<()> {
+        Ok(self.0.send(Message::text(frame.to_string())).await?)
+    }
 
-    let (text, mut last_seq) = ("A line of a report, of about the length that such lines have.", 0);
-    let steps = json!([{ "op": "repeat", "times": SENDS, "step": { "op": "send_text", "text": text } }]);
-    let invoke = json!({ "type": "invoke", "plugin": "probe", "entry": "invoke", "arguments": { "steps": steps }, "client_id": "b" }).to_string();
-    let mut receive_all = async || {
-        socket.send(Message::text(&invoke)).await?;
-        let first = last_seq;
+    pub async fn say(&mut self, text: &str) -> Result<()> {
+        self.send(&json!({ "type": "user_message", "text": text })).await
+    }
+
+    pub async fn next(&mut self) -> Result<Value> {
         loop {
-            let Message::Text(frame) = socket.next().await.context("the host left")?? else { continue };
-            let Some(seq) = serde_json::from_str::<Value>(&frame)?["seq"].as_u64() else { break };
-            last_seq += 1;
-            ensure!(seq == last_seq, "a send is out of order");
+            if let Message::Text(text) = self.0.next().await.context("the host left")?? {
+                let frame: Value = serde_json::from_str(&text)?;
+                if frame["type"] == "error" {
+                    bail!("{frame}");
+                }
+                return Ok(frame);
+            }
         }
-        ensure!(last_seq - first == u64::from(SENDS), "sends are missing");
+    }
+
+    pub async fn until(&mut self, kind: &str) -> Result<Value> {
+        loop {
+            let frame = self.next().await?;
+            if frame["type"] == kind {
+                return Ok(frame);
+            }
+        }
+    }
+
+    pub async fn turn(&mut self) -> Result<()> {
+        self.say("What would you say to a question of about this length?").await?;
+        ensure!(self.until("reply_end").await?["outcome"] == "completed", "the reply was not completed");
         Ok(())
-    };
-    let db = sqlite(home.path())?;
-    let commit = async || Ok(db.prepare_cached("INSERT INTO rows (value) VALUES (?)")?.execute([text]).map(drop)?);
-    compare(
-        "Durable send from a plugin to a client",
-        "one SQLite commit a row",
-        async || Ok(time(1, &mut receive_all).await? / SENDS),
-        async || time(300, commit).await,
-    )
-    .await
+    }
 }

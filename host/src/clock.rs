@@ -1,5 +1,6 @@
 //! The host's time, in milliseconds. Scenarios move it forward.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use tokio::sync::watch;
@@ -47,18 +48,29 @@ impl Clock {
     }
 
     pub async fn reach_date(&self, date: u64) {
-        self.reach(date, Self::now).await;
+        self.reach_date_from(0, date).await;
+    }
+
+    /// Gives up, and returns false, if the clock is set back to before `earliest` meanwhile.
+    pub async fn reach_date_from(&self, earliest: u64, date: u64) -> bool {
+        self.reach(earliest..date, Self::now).await >= date
     }
 
     pub async fn reach_uptime(&self, uptime: u64) {
-        self.reach(uptime, Self::uptime).await;
+        self.reach(0..uptime, Self::uptime).await;
     }
 
-    async fn reach(&self, goal: u64, read: fn(&Self) -> u64) {
+    /// Waits for a time outside `span`, and returns it.
+    async fn reach(&self, span: Range<u64>, read: fn(&Self) -> u64) -> u64 {
         let mut advanced = self.advanced.subscribe();
-        while let left @ 1.. = goal.saturating_sub(read(self)) {
+        loop {
+            let time = read(self);
+            if !span.contains(&time) {
+                return time;
+            }
             // A long sleep would miss a jump of the system's clock, or a laptop's suspend.
-            let _ = tokio::time::timeout(Duration::from_millis(left.min(MINUTE)), advanced.changed()).await;
+            let _ =
+                tokio::time::timeout(Duration::from_millis((span.end - time).min(MINUTE)), advanced.changed()).await;
         }
     }
 }

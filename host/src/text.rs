@@ -38,9 +38,19 @@ pub fn start_of(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// Several times as quick as serde_json on long strings. It does not know that crate's `RawValue`.
+pub fn json_text(value: &impl serde::Serialize) -> String {
+    sonic_rs::to_string(value).expect("the host's JSON has only string keys")
+}
+
 /// Editors on Windows put a byte-order mark before UTF-8.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// TOML as it was meant, whatever editor saved it. The parser would keep each CR of a string of several lines.
+pub fn plain_toml(text: &str) -> String {
+    without_bom(text).replace("\r\n", "\n")
 }
 
 /// Overwrites every credential that the host knows with asterisks, byte for byte.

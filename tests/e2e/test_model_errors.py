@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model import DONE, finish, refuse
+from support.model import DONE, call, finish, refuse, tool
 from support.server import Response, free_port, json_response
 
 OVERFLOW = {"type": "exceed_context_size_error", "message": "Too much"}
@@ -128,3 +128,9 @@ def test_a_server_that_is_not_running_is_named(start_host):
     end = start_host({"model": {"url": f"http://{address}/v1"}}).connect().turn()[-1]
 
     assert address in end["error"]
+
+
+def test_a_completion_with_over_a_thousand_calls_fails(host, model):
+    model.script(call(*(tool("probe__run_plain", {"steps": []}) for _ in range(1025))))
+
+    assert "more than 1024 tool calls" in host.connect().turn()[-1]["error"]

@@ -20,7 +20,7 @@ PROMISES = ROOT / "tests/promises"
 CONFIG = {"public_url": "https://chat.example.com"}
 
 
-@pytest.fixture(params=["format-1"])
+@pytest.fixture(params=["format-1", "format-2"])
 def folder(request) -> Path:
     return PROMISES / request.param
 

@@ -144,6 +144,22 @@ def test_the_most_talkative_log_holds_no_credential(start_host, serve):
     assert [line[:200] for credential in (host.token, *keys.values()) for line in host.log.having(credential)] == []
 
 
+@pytest.mark.parametrize(
+    ("path", "flags", "state"),
+    [
+        (".", {}, "failed"),
+        ("plugins", {"writable": True}, "failed"),
+        ("plugins", {}, "ready"),
+        ("data/plugins/probe", {"writable": True}, "ready"),
+    ],
+)
+def test_a_mount_cannot_give_away_the_host(start_host, path, flags, state):
+    plugin = start_host(grants={"mounts": {"all": {"path": path, **flags}}}).plugin()
+
+    assert plugin["state"] == state
+    assert state == "ready" or "the host's own" in plugin["error"]
+
+
 def test_a_backup_and_a_new_data_folder_are_private(host):
     host.cli("backup", "copy.tar")
     host.cli("restore", "copy.tar", "--data", "restored")

@@ -106,7 +106,8 @@ def is_closed_in_time(connection: socket.socket) -> bool:
     return True
 
 
-def test_a_connection_that_never_finishes_a_request_head_is_closed(host, meanwhile):
+def test_a_connection_that_never_finishes_a_request_head_is_closed(start_host, meanwhile):
+    host = start_host({"limits": {"http_idle_ms": 1000}})
     whole, client = host.head("GET", "/healthz"), host.connect()
     sent = {"nothing": "", "half a head": whole[:-10], "half of a second head": whole + whole[:-10]}
 
@@ -117,7 +118,7 @@ def test_a_connection_that_never_finishes_a_request_head_is_closed(host, meanwhi
 
 
 def test_connections_that_send_nothing_are_bounded(start_host):
-    host, crowd = start_host({"limits": {"connections": 8}}), 600
+    host, crowd = start_host({"limits": {"http_connections": 8}}), 600
     client, before = host.connect(), host.process.count("fd")
 
     for _ in range(crowd):
@@ -126,5 +127,5 @@ def test_connections_that_send_nothing_are_bounded(start_host):
     with http_client(host.url) as late, contextlib.suppress(httpx.TransportError):
         late.get("/healthz", timeout=1)
 
-    assert host.process.count("fd") - before < crowd / 2
+    assert host.process.count("fd") - before < 20
     assert client.turn()[-1]["outcome"] == "completed"

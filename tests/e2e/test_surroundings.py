@@ -259,7 +259,7 @@ def test_folders_nested_beyond_the_longest_path_cost_a_backup_nothing_else(host,
     os.close(folder)
 
     host.cli("backup", "copy.tar")
-    host.log.wait_for("too long", "left out of the backup")
+    host.log.wait_for("too long", "left out")
     restored = prepare_host(plugins=[])
     restored.cli("restore", host.folder / "copy.tar")
 

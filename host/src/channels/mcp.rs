@@ -78,7 +78,10 @@ pub async fn serve(
     place: Place,
     stream: impl AsyncRead + AsyncWrite + Send + 'static,
 ) {
-    if let Ok(running) = Server::new(conversation, place).serve(tokio::io::split(stream)).await {
+    let server = Server::new(conversation, place);
+    // Held, or each call would read it from the store again.
+    let _session = server.conversation.pipeline.sessions.open(&server.session);
+    if let Ok(running) = server.serve(tokio::io::split(stream)).await {
         let _ = running.waiting().await;
     }
 }
@@ -123,7 +126,7 @@ impl Server {
             Origin { reply: Some(Attempt { reply_id: call, attempt: 1 }), ..session.origin(self.speaker.clone()) };
         let called = async move {
             let _bound = binding;
-            tool.call(arguments.to_string(), origin, None).await
+            tool.call_with(&arguments, origin).await
         };
         let gather = async {
             let mut steps = 0.0;

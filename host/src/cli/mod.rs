@@ -8,11 +8,15 @@ mod serve;
 
 use crate::config::{Folders, LogFormat};
 use crate::content::{PluginName, SessionId};
+use crate::host::data_folder::DataFolder;
 use anyhow::{Result, ensure};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use tracing::Level;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 #[derive(Parser)]
 #[command(name = "cattery", version, about)]
@@ -199,6 +203,17 @@ impl Place {
         })
     }
 
+    /// For commands about what is stored, where a folder with no database is a typing error.
+    fn stocked_folders(self) -> Result<Folders> {
+        let folders = self.folders()?;
+        ensure!(
+            DataFolder::has_database(&folders.data),
+            "there is no data in {}; check --data",
+            folders.data.display()
+        );
+        Ok(folders)
+    }
+
     /// For commands that only read the config, where a missing file is a typing error.
     fn existing_folders(self) -> Result<Folders> {
         if let Some(config) = &self.config {
@@ -220,9 +235,9 @@ fn remark(text: impl AsRef<str>) {
 
 /// JSON leaves some terminal controls as they are, so those are written as its own escapes.
 fn say_json(json: &str) {
-    let escaped =
-        |c: char| if c > '~' && !crate::text::is_harmless(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    let _ = writeln!(std::io::stdout(), "{}", json.chars().map(escaped).collect::<String>());
+    let (harmful, mut safe) = (|c: char| c > '~' && !crate::text::is_harmless(c), String::with_capacity(json.len()));
+    json.chars().for_each(|c| if harmful(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) });
+    let _ = writeln!(std::io::stdout(), "{safe}");
 }
 
 /// `CATTERY_LOG` overrides `filter`.
@@ -233,9 +248,11 @@ fn log_to_stderr(format: LogFormat, filter: &str) {
         .with_writer(std::io::stderr)
         .with_target(false)
         .log_internal_errors(false);
+    // Libraries trace what passes through them, tokens and conversations included.
+    let discreet = filter_fn(|event| *event.level() <= Level::INFO || event.target().starts_with("cattery"));
     match format {
-        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).finish().with(discreet).init(),
+        LogFormat::Json => logs.json().flatten_event(true).finish().with(discreet).init(),
     }
 }
 
@@ -276,19 +293,23 @@ async fn run(command: Command) -> Result<()> {
         Command::Chat { session, images, place } => client::chat(place.existing_folders()?, session, images).await,
         Command::Mcp { session, place } => client::mcp(place.existing_folders()?, session).await,
         Command::History { session, json, limit, place } => {
-            client::with_api(place.folders()?, async |api| data::history(api, &session, json, limit).await).await
+            client::with_api(place.stocked_folders()?, async |api| data::history(api, &session, json, limit).await)
+                .await
         }
         Command::Sessions { action, place } => {
-            client::with_api(place.folders()?, async |api| data::sessions(api, action).await).await
+            client::with_api(place.stocked_folders()?, async |api| data::sessions(api, action).await).await
         }
         Command::Token { action, place } => {
-            client::with_api(place.folders()?, async |api| data::token(api, action).await).await
+            let folders =
+                if matches!(action, TokenAction::Create { .. }) { place.folders() } else { place.stocked_folders() };
+            client::with_api(folders?, async |api| data::token(api, action).await).await
         }
         Command::Backup { file, place } => {
-            client::with_api(place.folders()?, async |api| data::backup(api, &file).await).await
+            client::with_api(place.stocked_folders()?, async |api| data::backup(api, &file).await).await
         }
         Command::Restore { file, place } => {
             let data = place.folders()?.data;
+            log_to_stderr(LogFormat::Text, "cattery=warn");
             crate::host::backup::restore(&file, &data).await.map(|()| say(format!("Restored into {}.", data.display())))
         }
         Command::Completions { shell } => {

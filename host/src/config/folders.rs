@@ -1,5 +1,6 @@
 //! Where a host keeps things.
 
+use super::grants::Mount;
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
 use std::path::{Path, PathBuf};
@@ -33,6 +34,17 @@ impl Folders {
             config: user.config_dir().join("cattery/cattery.toml"),
             ..Self::under(user.data_dir().join("cattery"))
         })
+    }
+
+    /// What of the host's a plugin could read or change through `mount`, and so step out of its grants.
+    pub(crate) fn exposed_by(&self, mount: &Mount) -> Option<PathBuf> {
+        let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let (root, code) = (real(&mount.path)?, Self::cache("compiled").ok());
+        let changeable = [self.config.clone(), self.plugins.clone()].into_iter().chain(code).filter(|_| mount.writable);
+        [self.data.clone()]
+            .into_iter()
+            .chain(changeable)
+            .find(|own| real(own).is_some_and(|own| own.starts_with(&root)))
     }
 
     /// A folder in the user's cache, which holds native code and so is private to them.

@@ -12,7 +12,7 @@ pub use limits::{KIB, Limits, MIB, PushLimits, TailLimits, UploadLimits};
 pub use net::{HostPattern, is_loopback, is_public};
 
 use crate::content::{BlockKind, PluginName, SessionId};
-use crate::text::without_bom;
+use crate::text::plain_toml;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -169,7 +169,7 @@ impl Config {
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let mut config: Self =
-            toml::from_str(without_bom(text)).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            toml::from_str(&plain_toml(text)).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         let folder = path.parent().unwrap_or(Path::new(""));
         for mount in config.plugins.values_mut().flat_map(|plugin| plugin.mounts.values_mut()) {
             mount.path = folder.join(&mount.path);

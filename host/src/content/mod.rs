@@ -6,6 +6,7 @@ mod frame;
 mod ids;
 mod message;
 mod part;
+mod request;
 
 pub use block::{Block, BlockKind, MediaBlock};
 pub use entry::{Entry, Generation, ToolCall};
@@ -13,3 +14,4 @@ pub use frame::{Cause, Frame, HudLevel, LastReply, Outcome};
 pub use ids::{Attempt, DeliveryId, MediaId, PluginName, ReplyId, SessionId, random_token};
 pub use message::{Dispatch, Kind, Message, Policy, Role, TailPlace};
 pub use part::{MediaPart, Part, Source};
+pub use request::{Hello, Request};

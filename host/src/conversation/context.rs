@@ -17,7 +17,9 @@ fn pieces<'a>(row: &'a DeliveryId, blocks: &'a [Block]) -> impl Iterator<Item = 
 fn push_pieces(row: &ContextRow) -> Vec<Piece> {
     let Entry::Push { source, blocks } = &row.entry else { return Vec::new() };
     let label = Piece::Text(format!("[From the plugin \"{source}\", not from the user:]"));
-    [label].into_iter().chain(pieces(&row.delivery_id, blocks)).collect()
+    let pushed =
+        |piece| if let Piece::Text(text) = piece { Piece::Pushed(row.delivery_id.clone(), text) } else { piece };
+    [label].into_iter().chain(pieces(&row.delivery_id, blocks).map(pushed)).collect()
 }
 
 /// Removes what plugins have sent since the message that is being answered. The model reads that in later turns.

@@ -79,9 +79,9 @@ impl Conversation {
     pub async fn delete(self: &Arc<Self>, session: SessionId) -> Result<()> {
         let store = &self.pipeline.store;
         let mut doomed = vec![session.clone()];
-        self.erase(&session).await?;
+        let mut contents = self.erase(&session).await?;
         for child in store.descendants(session).await? {
-            self.erase(&child).await?;
+            contents.extend(self.erase(&child).await?);
             doomed.push(child);
         }
         let artifacts = self.data.join("artifacts");
@@ -99,15 +99,18 @@ impl Conversation {
         store.empty_log().await?;
         // The files are out of reach already, and a backup can hold up their removal for long.
         let media = self.pipeline.media.clone();
-        let _ = tokio::time::timeout(Duration::from_secs(2), tokio::spawn(async move { media.sweep().await })).await;
+        let removal = tokio::spawn(async move { media.remove_unrecorded(contents).await });
+        let _ = tokio::time::timeout(Duration::from_secs(2), removal).await;
         Ok(())
     }
 
-    async fn erase(self: &Arc<Self>, session: &SessionId) -> Result<()> {
+    /// Returns the media files that the session had.
+    async fn erase(self: &Arc<Self>, session: &SessionId) -> Result<Vec<String>> {
         let talk = self.talk(session)?;
         let _quiet = talk.withdraw().await;
         self.doors().pushes.forget(session);
-        talk.session.apply(vec![Change::Erase { next_epoch: random_token().into() }]).await.map(drop)
+        let contents = self.pipeline.store.contents_of(session.clone()).await?;
+        talk.session.apply(vec![Change::Erase { next_epoch: random_token().into() }]).await.map(|_| contents)
     }
 
     /// Removes what has expired, now and every hour.

@@ -1,19 +1,21 @@
 //! What each plugin does unprompted: lifecycle handlers, timers and scheduled jobs.
 
 use super::Conversation;
-use crate::clock::SECOND;
+use crate::clock::{HOUR, SECOND};
 use crate::content::PluginName;
 use crate::refusal::{Code, Result};
 use crate::sandbox::{Callable, Catalog, HandlerKind, Inheritance, Plugin};
 use crate::session::{Origin, Speaker};
 use crate::store::Job;
-use crate::tenant::Level;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
+
+/// A clock that is set back by more than this was wrong before, so timers start again from the new time.
+const CORRECTION: u64 = 3 * HOUR;
 
 pub struct Routines {
     conversation: Arc<Conversation>,
@@ -115,16 +117,19 @@ impl Routine {
         loop {
             match (&cron, timer.handler().every_ms) {
                 (Some(cron), _) => {
-                    // Never from before the last time, in case the system's clock is set back.
-                    let from =
-                        jiff::Timestamp::from_second((clock.now().max(fired) / SECOND) as i64).unwrap_or_default();
+                    // Never from before the last time, in case the system's clock is set back a little.
+                    let planned = clock.now();
+                    let from = jiff::Timestamp::from_second((planned.max(fired) / SECOND) as i64).unwrap_or_default();
                     let Ok(next) =
                         cron.find_next_occurrence(&from.to_zoned_datetime(pipeline.time_zone.0.clone()), false)
                     else {
                         return;
                     };
                     fired = next.timestamp().as_millisecond().unsigned_abs();
-                    clock.reach_date(fired).await;
+                    if !clock.reach_date_from(planned.saturating_sub(CORRECTION), fired).await {
+                        fired = 0;
+                        continue;
+                    }
                 }
                 (None, Some(every)) => {
                     clock.reach_uptime(started + ((clock.uptime() - started) / every + 1) * every).await
@@ -195,7 +200,7 @@ impl Routine {
                     "the job {:?} is dropped: the plugin no longer has a job handler named {:?}",
                     job.id, job.handler
                 );
-                tenant.meters.log.write(Level::Warn, &line, tenant.limits.log_minute_kib);
+                tenant.warn(&line);
                 None
             }
         };

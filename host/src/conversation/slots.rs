@@ -4,7 +4,6 @@ use super::reply::Reply;
 use crate::config::KIB;
 use crate::content::{Block, Entry, Outcome};
 use crate::sandbox::{Callable, HandlerKind, Output};
-use crate::session::{Origin, PluginEvent, Signal};
 use crate::store::{Event, EventKind};
 use crate::text::start_of;
 use serde_json::{Value, json};
@@ -21,7 +20,7 @@ impl Reply {
             let event = Event::new(self.conversation.pipeline.clock.now(), EventKind::Failed, refusal.message);
             self.talk.session.record(Event { source: Some(slot.plugin.name().clone()), ..event });
         };
-        slot.call(input.to_string(), self.occasion.origin.clone(), None).await.map_err(failed).ok()
+        slot.call_with(input, self.occasion.origin.clone()).await.map_err(failed).ok()
     }
 
     /// Returns what they add to the model's context.
@@ -72,17 +71,7 @@ impl Reply {
             } else if !self.called.contains(plugin.name()) {
                 continue;
             }
-            let (origin, to) = (Origin { reply: None, ..self.occasion.origin.clone() }, Some(plugin.name().clone()));
-            match sessions.event_place(1) {
-                Ok(place) => sessions.raise(Signal::Event(Box::new(PluginEvent {
-                    name: EVENT.into(),
-                    to,
-                    data: data.to_string(),
-                    origin,
-                    place: Box::new(place),
-                }))),
-                Err(refusal) => tracing::warn!(plugin = %plugin.name(), "{EVENT} was not passed on: {refusal}"),
-            }
+            sessions.tell_plugin(plugin.name(), EVENT, &data, &self.occasion.origin);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! From a plugin's source to media that the host owns.
 
+use super::reference::reference;
 use super::{Caller, Pipeline};
 use crate::clock::DAY;
-use crate::config::{MIB, is_loopback};
+use crate::config::MIB;
 use crate::content::{Block, BlockKind, MediaBlock, MediaId, MediaPart, SessionId, Source};
 use crate::media::{Content, sniff};
 use crate::refusal::{Code, Refusal, Result, blocking};
@@ -56,14 +57,8 @@ fn file_name(name: &str) -> Option<String> {
 }
 
 impl Pipeline {
-    /// The id in `/media/<id>`, alone or on this host's loopback address.
     fn reference(&self, text: &str) -> Option<MediaId> {
-        MediaId::from_path(text).or_else(|| {
-            let url = Url::parse(text).ok()?;
-            let bare = url.query().is_none() && url.fragment().is_none() && !url.authority().contains('@');
-            let own = url.scheme() == "http" && url.port_or_known_default() == *self.port.read();
-            MediaId::from_path(url.path()).filter(|_| is_loopback(&url) && bare && own)
-        })
+        reference(text, *self.port.read())
     }
 
     /// Stores a user's file, and returns the block that a message can carry.
@@ -215,7 +210,16 @@ impl Caller {
                 let draft = MediaRecord { summary, metadata, ..self.draft(name.or(own_name).as_deref(), session) };
                 self.save(content, draft).await?.block(caption)
             }
-            Located::Stored(record) => record.block(caption),
+            Located::Stored(record) => {
+                let name = name.or(record.name.clone());
+                if summary.is_none() && metadata.is_none() && name == record.name {
+                    record.block(caption)
+                } else {
+                    // Earlier rows show the old record, so the same content gets another.
+                    let draft = MediaRecord { summary, metadata, ..self.draft(name.as_deref(), session) };
+                    self.save(self.pipeline.media.content(&record)?, draft).await?.block(caption)
+                }
+            }
             Located::Link(url) => {
                 let guessed = || mime_guess::from_path(url.path()).first_or_octet_stream().to_string();
                 let name = name.as_deref().and_then(file_name).or_else(|| file_name(url.path()));
@@ -249,13 +253,13 @@ impl Caller {
             }
             (false, name) => (content, name),
         };
-        if keep {
-            let (tenant, wanted, limit) =
-                (self.tenant.clone(), content.size().max(DiskMeter::ENTRY), self.tenant.limits.files_mib);
-            if !blocking(move || Ok(tenant.meters.disk.grow(wanted, limit * MIB))).await? {
-                return Err(self.tenant.past("the plugin's files and kept media take up too much", "files_mib", limit));
-            }
-        }
+        let (tenant, wanted) = (self.tenant.clone(), content.size().max(DiskMeter::ENTRY));
+        let grow = move || {
+            let limit = tenant.limits.files_mib;
+            let full = || tenant.past("the plugin's files and kept media take up too much", "files_mib", limit);
+            tenant.meters.disk.grow(wanted, limit * MIB).ok_or_else(full)
+        };
+        let _growth = if keep { Some(blocking(grow).await?) } else { None };
         self.save(content, MediaRecord { kept: keep, ..self.draft(name.as_deref(), self.origin.session_id()) }).await
     }
 

@@ -8,7 +8,7 @@ use crate::media::Media;
 use crate::refusal::{Code, Refusal, Result};
 use crate::session::{Origin, Session, Sessions};
 use crate::store::{Change, Commit, Event, EventKind, Row, Store};
-use crate::tenant::{Level, Tenant};
+use crate::tenant::Tenant;
 use crate::text::{Mask, start_of};
 use parking_lot::RwLock;
 use std::sync::Arc;
@@ -133,7 +133,7 @@ impl Caller {
             self.tenant.spend((size + ROW_OVERHEAD) as u64, self.pipeline.clock.uptime())?;
         }
         let id = row.message.delivery_id.clone();
-        self.sent.push((id, Progress::Queued(session.apply_in(vec![Change::from(row)], room)?)));
+        self.sent.push((id, Progress::Queued(session.apply_for(&self.origin, Change::from(row), room)?)));
         Ok(())
     }
 
@@ -171,16 +171,11 @@ impl Caller {
 
     /// Tells the log and the session why something that the plugin asked for did not happen.
     pub fn report(&mut self, import: &str, kind: EventKind, refusal: &Refusal) {
-        let code = <&str>::from(refusal.code);
-        metrics::counter!("cattery_plugin_refusals_total", "plugin" => self.tenant.name.to_string(), "code" => code)
-            .increment(1);
-        self.noted += 1;
-        if self.noted > NOTED_REFUSALS {
-            return;
-        }
-        let masked = self.pipeline.mask.text(&refusal.message);
-        let detail = format!("{import}: {}", start_of(&masked, 2000));
-        self.tenant.meters.log.write(Level::Warn, &detail, self.tenant.limits.log_minute_kib);
+        self.noted = self.noted.saturating_add(1);
+        let detail = (self.noted <= NOTED_REFUSALS)
+            .then(|| format!("{import}: {}", start_of(&self.pipeline.mask.text(&refusal.message), 2000)));
+        self.tenant.refused(refusal.code, detail.as_deref());
+        let Some(detail) = detail else { return };
         let paid = self.tenant.spend((detail.len() + ROW_OVERHEAD) as u64, self.pipeline.clock.uptime());
         if let (Some(session), Ok(())) = (&self.origin.session, paid) {
             session.record(Event {

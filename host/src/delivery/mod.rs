@@ -4,6 +4,7 @@ mod artifact;
 mod caller;
 mod outbox;
 mod policy;
+mod reference;
 
 pub use artifact::Located;
 pub use caller::{Caller, Pipeline};
@@ -13,7 +14,7 @@ pub use policy::{Lane, Wish};
 use crate::content::{Block, DeliveryId, Entry, Message, Part, Policy, Role};
 use crate::refusal::{Code, Result};
 use crate::store::Row;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct SendOptions {
     pub wish: Wish,
@@ -31,7 +32,7 @@ impl Caller {
         let size = self
             .admit(&parts, texts.sum::<usize>() + metadata.as_ref().map_or(0, |metadata| metadata.to_string().len()))?;
         let session = self.target(None)?;
-        let blocks = self.blocks(parts, &session.id).await?;
+        let (blocks, links) = self.blocks(parts, &session.id).await?;
         let artifacts = blocks.iter().filter_map(Block::media).map(|media| media.url.clone()).collect();
 
         let text = || history_text.unwrap_or_else(|| Block::words(&blocks));
@@ -42,12 +43,13 @@ impl Caller {
             Message::new(Role::Assistant, blocks, self.pipeline.clock.now()).within(self.origin.reply.as_ref());
         (message.kind, message.source, message.metadata) = (wish.kind, Some(self.tenant.name.clone()), metadata);
         let id = message.delivery_id.clone();
-        self.deliver(&session, Row::new(message, policy, wish.visible, entry), size).await?;
+        self.deliver(&session, Row { links, ..Row::new(message, policy, wish.visible, entry) }, size).await?;
         Ok((id, artifacts))
     }
 
-    /// Finds every part before it stores any, so that a refused send leaves nothing behind.
-    async fn blocks(&self, parts: Vec<Part>, session: &crate::content::SessionId) -> Result<Vec<Block>> {
+    /// Finds every part before it stores any, so that a refused send leaves nothing behind. Returns the records of
+    /// links too, which are kept with the row.
+    async fn blocks(&self, parts: Vec<Part>, session: &crate::content::SessionId) -> Result<(Vec<Block>, Vec<Value>)> {
         let mut located = Vec::new();
         for part in &parts {
             match part {
@@ -56,18 +58,28 @@ impl Caller {
                 Part::Text(_) | Part::Control { .. } => {}
             }
         }
-        let (mut located, mut blocks) = (located.into_iter(), Vec::with_capacity(parts.len()));
+        let (mut located, mut blocks, mut links) = (located.into_iter(), Vec::with_capacity(parts.len()), Vec::new());
         for part in parts {
             blocks.extend(match part {
                 Part::Text(text) => Some(Block::Text { text }),
                 Part::Control { name, data } => Some(Block::Control { name, data }),
                 Part::Media(media) => match located.next() {
-                    Some(located) => Some(self.store_part(located, *media, Some(session)).await?),
+                    Some(located) => {
+                        if let Located::Link(url) = &located {
+                            links.push(json!({
+                                "url": url,
+                                "owner_turn_id": self.origin.reply.as_ref().map(|reply| &reply.reply_id),
+                                "summary": media.summary,
+                                "metadata": media.metadata,
+                            }));
+                        }
+                        Some(self.store_part(located, *media, Some(session)).await?)
+                    }
                     None => None,
                 },
                 Part::UiAction { .. } => None,
             });
         }
-        Ok(blocks)
+        Ok((blocks, links))
     }
 }

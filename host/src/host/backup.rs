@@ -48,16 +48,22 @@ fn add(archive: &mut tar::Builder<impl Write>, root: &Path, name: &Path) -> io::
             Ok(())
         }
     });
-    added.or_else(|error| match error.kind() {
-        // A guest can nest folders more deeply than a path can name, which must not cost the operator every backup.
-        io::ErrorKind::InvalidFilename => {
-            tracing::warn!(
-                "a path is too long and is left out of the backup: {:?}",
-                crate::text::start_of(&name.to_string_lossy(), 200)
-            );
-            Ok(())
-        }
-        _ => crate::media::ignore_absent(error),
+    added.or_else(|error| skip_overlong(error, name)).or_else(crate::media::ignore_absent)
+}
+
+/// A guest can nest folders more deeply than a path can name, which must not cost the operator every backup.
+fn skip_overlong(error: io::Error, name: &Path) -> io::Result<()> {
+    if error.kind() != io::ErrorKind::InvalidFilename {
+        return Err(error);
+    }
+    tracing::warn!("a path is too long and is left out: {:?}", crate::text::start_of(&name.to_string_lossy(), 200));
+    Ok(())
+}
+
+fn unpack(archive: File, into: &Path) -> io::Result<()> {
+    tar::Archive::new(io::BufReader::new(archive)).entries()?.try_for_each(|entry| {
+        let mut entry = entry?;
+        entry.unpack_in(into).map(drop).or_else(|error| skip_overlong(error, &entry.path()?))
     })
 }
 
@@ -68,7 +74,7 @@ pub async fn restore(archive: &Path, data: &Path) -> anyhow::Result<()> {
     ensure!(!used, "{} already holds data; move it away, or pass an empty folder as --data", data.display());
     let staging = tempfile::tempdir_in(data)?;
     let damaged = || format!("{} is not a whole cattery backup", archive.display());
-    tar::Archive::new(io::BufReader::new(file)).unpack(staging.path()).map_err(|error| match error.kind() {
+    unpack(file, staging.path()).map_err(|error| match error.kind() {
         io::ErrorKind::Other | io::ErrorKind::UnexpectedEof => anyhow::anyhow!(damaged()),
         cause => anyhow::anyhow!("cannot unpack into {}: {cause}", data.display()),
     })?;

@@ -2,7 +2,8 @@
 
 use crate::config::{Folders, edit, read_text};
 use crate::content::random_token;
-use anyhow::{Context, Result};
+use crate::store::FILE_NAME;
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -31,6 +32,14 @@ pub struct Address {
 
 impl DataFolder {
     pub fn take(path: &Path) -> Result<Self> {
+        // A host removes whatever its database does not know from these two.
+        let filled = |name: &&str| path.join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if let Some(name) = ["media", "scratch"].into_iter().find(filled).filter(|_| !Self::has_database(path)) {
+            bail!(
+                "{} has files in {name}/ but no {FILE_NAME}; put the database back, or pass another --data",
+                path.display()
+            );
+        }
         let unusable =
             || format!("cannot use the data folder {}; check its permissions, or pass another --data", path.display());
         Folders::make_private(path).with_context(unusable)?;
@@ -48,6 +57,10 @@ impl DataFolder {
         // A host that was killed leaves it behind.
         let _ = std::fs::remove_file(path.join(ADDRESS));
         Ok(Self { path: path.to_owned(), _lock: lock })
+    }
+
+    pub fn has_database(path: &Path) -> bool {
+        path.join(FILE_NAME).metadata().is_ok_and(|file| file.len() > 0)
     }
 
     pub fn is_in_use(path: &Path) -> bool {

@@ -91,7 +91,7 @@ impl Host {
     pub async fn call(&self, session: &str, plugin: &str, tool: &str, arguments: &Value) -> Result<Value, Refusal> {
         let tool = self.0.conversation.sandbox.catalog().find(plugin, HandlerKind::Tool, tool)?;
         let origin = self.0.pipeline.sessions.open(&session.parse()?)?.origin(Arc::new(Speaker::on("library")));
-        tool.call(arguments.to_string(), origin, None).await?.parsed()
+        Ok(tool.call_with(arguments, origin).await?.value)
     }
 
     /// Reads the media that a block's `/media/<id>` URL names.

@@ -26,7 +26,7 @@ pub struct Serving {
     host: Host,
     pub web: Arc<Web>,
     pub address: Address,
-    server: JoinHandle<std::io::Result<()>>,
+    server: JoinHandle<()>,
 }
 
 async fn bind(listen: &str) -> std::io::Result<TcpListener> {

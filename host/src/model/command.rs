@@ -66,7 +66,7 @@ fn report(prompt: &Prompt, name: &str, result: &str) -> String {
 fn repeat(current: &[Said]) -> String {
     let Some(Said::User { pieces, .. }) = current.first() else { return "A plugin asked me to reply.".into() };
     let lines = pieces.iter().map(|piece| match piece {
-        Piece::Text(text) => start_of(text, SHOWN_RESULT).replace('\n', "\n> "),
+        Piece::Text(text) | Piece::Pushed(_, text) => start_of(text, SHOWN_RESULT).replace('\n', "\n> "),
         Piece::Media(_, block) => block.label(),
     });
     format!("A real model would now reply to this:\n\n> {}", lines.collect::<Vec<_>>().join("\n> "))

@@ -1,9 +1,11 @@
 //! Models. Nothing else knows a server's wire format.
 
+mod attempts;
 mod command;
 mod failure;
 mod prompt;
 mod request;
+mod response;
 mod script;
 mod server;
 mod stream;
@@ -11,9 +13,10 @@ mod stream;
 pub use command::commands;
 pub use prompt::{BYTES_PER_TOKEN, Piece, Prompt, Said};
 pub use script::{Line, Script};
+pub use stream::Completion;
 
 use crate::config::ModelConfig;
-use crate::content::{DeliveryId, Generation};
+use crate::content::DeliveryId;
 use crate::delivery::Pipeline;
 use crate::refusal::Result;
 use serde_json::Value;
@@ -28,17 +31,10 @@ pub enum Model {
     Script(Arc<Script>),
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Completion {
-    pub generation: Generation,
-    /// It stopped at the length limit.
-    pub truncated: bool,
-}
-
 /// Hears what happens while a model answers.
 pub trait Listener: Send {
     fn text(&mut self, text: &str);
-    /// Media of this row reached the model as a line of text.
+    /// This row did not reach the model whole.
     fn degraded(&mut self, row: &DeliveryId, detail: String);
 }
 
@@ -75,11 +71,11 @@ impl Model {
 
     /// The messages that a request would hold, with a line of text for each piece of media.
     pub fn preview(&self, mut prompt: Prompt<'_>, config: &ModelConfig) -> Vec<Value> {
-        prompt.trim(request::budget(config, &prompt, 0));
         let dialect = match self {
             Self::Server(server) => server.dialect(),
             _ => request::Dialect::default(),
         };
-        request::messages(&prompt, &dialect, &request::Attachments::new())
+        prompt.trim(request::budget(config, &prompt, 0), |_, _| ());
+        request::preview(&prompt, &dialect)
     }
 }

@@ -4,8 +4,10 @@ use super::{BYTES_PER_TOKEN, Piece, Prompt, Said};
 use crate::config::ModelConfig;
 use crate::content::{Block, Generation, ToolCall};
 use crate::sandbox::Tool;
+use serde::Serialize;
 use serde_json::{Value, json};
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// What is known about one server, from the config and from its refusals.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -31,7 +33,13 @@ pub fn budget(config: &ModelConfig, prompt: &Prompt, tool_bytes: usize) -> usize
     tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(prompt.system.len() + tool_bytes)
 }
 
-pub fn tool(tool: &Tool) -> Value {
+/// As JSON text.
+pub fn tools(tools: &[&Tool]) -> String {
+    let offers: Vec<&str> = tools.iter().map(|tool| &**tool.offer.get_or_init(|| offer(tool).to_string())).collect();
+    format!("[{}]", offers.join(","))
+}
+
+fn offer(tool: &Tool) -> Value {
     let handler = tool.callable.handler();
     let mut parameters = handler.schema.clone().unwrap_or_else(|| json!({}));
     simplify(&mut parameters);
@@ -80,24 +88,69 @@ fn note(block: &Block) -> String {
     }
 }
 
+/// It borrows from the prompt, which is written out anew for every request.
+#[derive(Serialize)]
+pub struct Message<'a> {
+    role: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<Value>,
+    content: Content<'a>,
+    #[serde(flatten)]
+    reasoning: BTreeMap<&'a str, &'a Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    Text {
+        text: Cow<'a, str>,
+    },
+    #[serde(untagged)]
+    Media(&'a Value),
+}
+
+impl<'a> Message<'a> {
+    fn new(role: &'static str, text: impl Into<Cow<'a, str>>) -> Self {
+        let content = Content::Text(text.into());
+        Self { role, tool_call_id: None, content, reasoning: BTreeMap::new(), tool_calls: Vec::new() }
+    }
+
+    fn add_paragraph(&mut self, text: Cow<'a, str>) {
+        match &mut self.content {
+            Content::Text(content) if content.is_empty() => *content = text,
+            Content::Text(content) if !text.is_empty() => content.to_mut().extend(["\n\n", &text]),
+            _ => {}
+        }
+    }
+}
+
 struct Writer<'a> {
     dialect: &'a Dialect,
-    messages: Vec<Value>,
+    messages: Vec<Message<'a>>,
     call_ids: HashSet<String>,
     /// Neighbours of one role are joined, since templates demand that roles alternate.
-    user: Vec<Value>,
+    user: Vec<Part<'a>>,
 }
 
-fn text_part(text: impl Into<String>) -> Value {
-    json!({ "type": "text", "text": text.into() })
+fn text_part<'a>(text: impl Into<Cow<'a, str>>) -> Part<'a> {
+    Part::Text { text: text.into() }
 }
 
-pub fn messages(prompt: &Prompt, dialect: &Dialect, attachments: &Attachments) -> Vec<Value> {
+pub fn messages<'a>(prompt: &'a Prompt, dialect: &'a Dialect, attachments: &'a Attachments) -> Vec<Message<'a>> {
     let mut writer = Writer { dialect, messages: Vec::new(), call_ids: HashSet::new(), user: Vec::new() };
     match prompt.system {
         "" => {}
         system if dialect.no_system_role => writer.user.push(text_part(system)),
-        system => writer.messages.push(json!({ "role": "system", "content": system })),
+        system => writer.messages.push(Message::new("system", system)),
     }
     let current = prompt.current_turn();
     for (index, said) in prompt.said.iter().enumerate() {
@@ -105,10 +158,10 @@ pub fn messages(prompt: &Prompt, dialect: &Dialect, attachments: &Attachments) -
             Said::User { pieces, .. } => {
                 for (position, piece) in pieces.iter().enumerate() {
                     match (piece, attachments.get(&(index, position))) {
-                        (Piece::Text(text), _) => writer.user.push(text_part(text)),
+                        (Piece::Text(text) | Piece::Pushed(_, text), _) => writer.user.push(text_part(text)),
                         (Piece::Media(_, block), None) => writer.user.push(text_part(note(block))),
                         (Piece::Media(_, block), Some(part)) => {
-                            writer.user.extend([text_part(block.fallback("")), part.clone()])
+                            writer.user.extend([text_part(block.fallback("")), Part::Media(part)])
                         }
                     }
                 }
@@ -120,55 +173,59 @@ pub fn messages(prompt: &Prompt, dialect: &Dialect, attachments: &Attachments) -
     writer.messages
 }
 
-impl Writer<'_> {
+/// For a person or a scenario, with a line of text for each piece of media.
+pub fn preview(prompt: &Prompt, dialect: &Dialect) -> Vec<Value> {
+    messages(prompt, dialect, &Attachments::new()).iter().map(|message| json!(message)).collect()
+}
+
+impl<'a> Writer<'a> {
     fn last_role(&self) -> &str {
-        self.messages.last().and_then(|message| message["role"].as_str()).unwrap_or("system")
+        self.messages.last().map_or("system", |message| message.role)
     }
 
     fn end_user(&mut self) {
-        let parts = std::mem::take(&mut self.user);
-        if parts.is_empty() {
+        if self.user.is_empty() {
             return;
         }
         if self.dialect.strict_roles && self.last_role() == "tool" {
-            self.messages.push(json!({ "role": "assistant", "content": "(I have the tool results.)" }));
+            self.messages.push(Message::new("assistant", "(I have the tool results.)"));
         }
-        let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
-        let content = texts.map(|texts| Value::from(texts.join("\n\n"))).unwrap_or_else(|| parts.into());
-        self.messages
-            .push(Value::Object([("role".into(), "user".into()), ("content".into(), content)].into_iter().collect()));
+        let mut message = Message::new("user", "");
+        if self.user.iter().any(|part| matches!(part, Part::Media(_))) {
+            message.content = Content::Parts(std::mem::take(&mut self.user));
+        }
+        for part in self.user.drain(..) {
+            if let Part::Text { text } = part {
+                message.add_paragraph(text);
+            }
+        }
+        self.messages.push(message);
     }
 
-    fn assistant(&mut self, generation: &Generation, results: &[String], current: bool) {
+    fn assistant(&mut self, generation: &'a Generation, results: &'a [String], current: bool) {
         if generation.text.trim().is_empty() && generation.calls.is_empty() {
             return;
         }
         self.end_user();
         if self.dialect.strict_roles && self.last_role() == "system" {
-            self.messages.push(json!({ "role": "user", "content": "(The conversation starts.)" }));
+            self.messages.push(Message::new("user", "(The conversation starts.)"));
         }
-        let earlier = self.messages.pop_if(|message| message["role"] == "assistant");
-        let mut message = earlier.unwrap_or_else(|| json!({ "role": "assistant", "content": "" }));
-        if let Value::String(content) = &mut message["content"] {
-            content.push_str(if content.is_empty() || generation.text.is_empty() { "" } else { "\n\n" });
-            content.push_str(&generation.text);
-        }
+        let earlier = self.messages.pop_if(|message| message.role == "assistant");
+        let mut message = earlier.unwrap_or_else(|| Message::new("assistant", ""));
+        message.add_paragraph(Cow::from(&generation.text));
         let own = generation.server == self.dialect.server;
         for (field, value) in generation.reasoning.iter().filter(|_| own) {
             if current || !self.dialect.fresh_reasoning || field != "reasoning_details" {
-                message[field] = value.clone();
+                message.reasoning.insert(field, value);
             }
         }
-        let calls: Vec<_> =
+        message.tool_calls =
             generation.calls.iter().enumerate().map(|(index, call)| self.call(call, own, index == 0)).collect();
-        let answers: Vec<_> = calls
-            .iter()
-            .zip(results)
-            .map(|(call, result)| json!({ "role": "tool", "tool_call_id": call["id"], "content": result }))
-            .collect();
-        if !calls.is_empty() {
-            message["tool_calls"] = calls.into();
-        }
+        let answer = |(call, result): (&Value, &'a String)| Message {
+            tool_call_id: Some(call["id"].clone()),
+            ..Message::new("tool", result)
+        };
+        let answers: Vec<_> = message.tool_calls.iter().zip(results).map(answer).collect();
         self.messages.push(message);
         self.messages.extend(answers);
     }

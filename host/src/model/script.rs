@@ -27,7 +27,7 @@ pub struct Script {
 
 impl Script {
     pub(super) fn answer(&self, prompt: &Prompt) -> Result<Generation> {
-        self.heard.lock().extend(request::messages(prompt, &request::Dialect::default(), &request::Attachments::new()));
+        self.heard.lock().extend(request::preview(prompt, &request::Dialect::default()));
         let line = self.lines.lock().pop_front();
         let Line { say, call, arguments } =
             line.ok_or_else(|| Code::Model.because("the model was asked, and the step's `model` has no answer left"))?;

@@ -1,9 +1,19 @@
 //! Reads the chunks of a streamed completion. Servers differ, so every field is optional and nothing is a closed set.
 
-use super::Completion;
 use super::failure::Failure;
-use crate::content::ToolCall;
+use crate::content::{Generation, ToolCall};
 use serde_json::{Map, Value};
+
+const TEXT_BYTES: usize = 1 << 20;
+/// Calls, or blocks of reasoning, in one completion. Each new piece is looked for among them.
+const PIECES: usize = 1024;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Completion {
+    pub generation: Generation,
+    /// It stopped at the length limit.
+    pub truncated: bool,
+}
 
 #[derive(Default)]
 pub struct Reader {
@@ -41,7 +51,7 @@ impl Thinking {
                     *self = Self::Inside(String::new());
                     return self.filter(&all.trim_start()[open.len()..]);
                 }
-                (all, open) if open.starts_with(all.trim_start()) => *self = Self::Undecided(all),
+                (all, open) if open.starts_with(all.trim_start()) && all.len() < 1024 => *self = Self::Undecided(all),
                 (all, _) => return all,
             },
             Self::Inside(held) => {
@@ -94,8 +104,14 @@ impl Reader {
                 .into_iter()
                 .for_each(|text| append(&mut self.completion.generation.reasoning, field, text));
         }
-        delta["reasoning_details"].as_array().into_iter().flatten().for_each(|detail| self.read_detail(detail));
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|call| self.read_call(call));
+        for detail in delta["reasoning_details"].as_array().into_iter().flatten() {
+            self.read_detail(detail);
+            self.check_size()?;
+        }
+        for call in delta["tool_calls"].as_array().into_iter().flatten() {
+            self.read_call(call);
+            self.check_size()?;
+        }
         let text = match &delta["content"] {
             Value::Array(parts) => {
                 parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
@@ -106,7 +122,19 @@ impl Reader {
         };
         let text = self.thinking.filter(&text);
         self.completion.generation.text.push_str(&text);
-        Ok(text)
+        self.check_size().map(|()| text)
+    }
+
+    fn check_size(&self) -> Result<(), Failure> {
+        let Generation { text, calls, reasoning, .. } = &self.completion.generation;
+        let details = reasoning.get("reasoning_details").and_then(Value::as_array).map_or(0, Vec::len);
+        let what = match () {
+            () if text.len() > TEXT_BYTES => format!("{TEXT_BYTES} bytes"),
+            () if calls.len() > PIECES => format!("{PIECES} tool calls"),
+            () if details > PIECES => format!("{PIECES} blocks of reasoning"),
+            () => return Ok(()),
+        };
+        Err(Failure::other(format!("the model wrote more than {what}")))
     }
 
     /// Text blocks arrive in pieces and must go back whole. Encrypted ones go back as they came.
@@ -141,7 +169,11 @@ impl Reader {
             let call = &calls[position];
             let other_id = id.is_some_and(|id| !call.id.is_empty() && call.id != id);
             let echoed = id == Some(&call.id) && arguments.is_empty();
-            let whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            // The ending is looked at first, or a server that repeats the name would have them parsed at every chunk.
+            let whole = || {
+                call.arguments.trim_end().ends_with('}')
+                    && serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok()
+            };
             let next_call = name.is_some_and(|name| {
                 !call.name.is_empty()
                     && if name == call.name { !echoed && whole() } else { call.arguments.is_empty() || whole() }

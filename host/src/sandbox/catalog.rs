@@ -1,12 +1,13 @@
 //! The plugins of a host at one moment, and the names under which their tools are offered.
 
+use super::call::Callable;
 use super::manifest::HandlerKind;
-use super::plugin::{Build, Callable, Plugin};
+use super::plugin::{Build, Plugin};
 use crate::config::PluginConfig;
 use crate::content::PluginName;
 use crate::refusal::{Code, Result};
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 /// One file in the plugins folder.
@@ -28,6 +29,8 @@ pub struct Tool {
     /// What the model and MCP clients call it.
     pub name: String,
     pub callable: Callable,
+    /// How it stands in a request to the model, once there has been one.
+    pub offer: OnceLock<String>,
 }
 
 #[derive(Default)]
@@ -71,6 +74,7 @@ impl Catalog {
         let tool = |callable: Callable| Tool {
             name: offered_name(callable.plugin.name(), &callable.handler().name),
             callable,
+            offer: OnceLock::new(),
         };
         let tools: Vec<_> = plugins().flat_map(|plugin| plugin.all(HandlerKind::Tool)).map(tool).collect();
         let slots = |kind| {

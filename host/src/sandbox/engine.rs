@@ -67,6 +67,8 @@ impl Engine {
     pub fn new(limits: &Limits) -> anyhow::Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true);
+        // No backtrace is ever shown, and their tables are much of a compiled plugin.
+        config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(cfg!(windows));
         // A few more than calls, because an instance gives back its permit a moment before its slot.
         let pooled = wasmtime::Engine::new(
             config
@@ -103,8 +105,8 @@ impl Engine {
     }
 
     /// Runs `work`, or returns `None` once its polls have added up to `budget`.
-    pub async fn metered<T>(&self, budget: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut used, activity) = (std::pin::pin!(work), Duration::ZERO, &self.activity);
+    pub async fn metered<T>(&self, budget: Duration, mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
+        let (mut used, activity) = (Duration::ZERO, &self.activity);
         std::future::poll_fn(|context| {
             activity.running.fetch_add(1, SeqCst);
             if !activity.seen.swap(true, SeqCst) && activity.asleep.load(SeqCst) {

@@ -133,7 +133,8 @@ impl Instance {
         self.store.set_epoch_deadline(2);
         let exports = match self.exports.take() {
             Some(exports) => exports,
-            None => pre.instantiate_async(&mut self.store).await?,
+            // Boxed, or it would make the future of every call much larger.
+            None => Box::pin(pre.instantiate_async(&mut self.store)).await?,
         };
         Ok((self.exports.insert(exports).cattery_plugin_handlers(), &mut self.store))
     }

@@ -1,11 +1,13 @@
 //! What a plugin says about itself. docs/abi.md describes the JSON.
 
+use super::schema::{Schema, pattern_room};
 use crate::config::{HostPattern, SecretConfig};
 use crate::content::{Policy, SessionId};
 use crate::delivery::Lane;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -22,6 +24,8 @@ pub struct Manifest {
     pub settings: Option<Value>,
     #[serde(default)]
     pub grants: Wishes,
+    #[serde(skip)]
+    settings_checker: Option<Schema>,
 }
 
 /// The grants that a plugin asks for.
@@ -70,26 +74,12 @@ pub struct Handler {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cron: Option<String>,
     #[serde(skip)]
-    validator: Option<jsonschema::Validator>,
+    checker: Option<Schema>,
 }
 
 pub fn is_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
-}
-
-fn validator(schema: &Value) -> Result<jsonschema::Validator> {
-    // Patterns run on the host, so they get the engine that cannot backtrack.
-    let options = jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex());
-    options.build(schema).map_err(|error| anyhow!("its schema is invalid: {error}"))
-}
-
-/// What is wrong with `value`, with the place in it.
-fn complaint(validator: &jsonschema::Validator, value: &Value) -> Option<String> {
-    let error = (!validator.is_valid(value)).then(|| validator.validate(value).err())??;
-    let (place, long) = (error.instance_path().to_string(), error.to_string());
-    let what = if long.len() > 300 { error.masked().to_string() } else { long };
-    Some(if place.is_empty() { what } else { format!("{}: {what}", &place[1..]) })
 }
 
 impl Handler {
@@ -107,11 +97,11 @@ impl Handler {
         matches!(self.kind, HandlerKind::InputSlot | HandlerKind::OutputSlot)
     }
 
-    /// What is wrong with these arguments, if the handler has a schema.
-    pub fn complaint(&self, arguments: &str) -> Option<String> {
-        let validator = self.validator.as_ref()?;
-        match serde_json::from_str(arguments) {
-            Ok(value @ Value::Object(_)) => complaint(validator, &value),
+    /// What is wrong with these arguments, if the handler has a schema. `parsed` saves reading them again.
+    pub fn complaint(&self, arguments: &str, parsed: Option<&Value>) -> Option<String> {
+        let checker = self.checker.as_ref()?;
+        match parsed.map_or_else(|| serde_json::from_str(arguments).map(Cow::Owned), |value| Ok(Cow::Borrowed(value))) {
+            Ok(value) if value.is_object() => checker.complaint(&value, arguments.len()),
             Ok(_) => Some("they must be a JSON object".into()),
             Err(error) => Some(format!("they are not JSON: {error}")),
         }
@@ -123,7 +113,7 @@ impl Handler {
             .map(|pattern| pattern.parse().map_err(|error| anyhow!("its cron pattern is invalid: {error}")))
     }
 
-    fn prepare(&mut self) -> Result<()> {
+    fn prepare(&mut self, pattern_room: usize) -> Result<()> {
         let name = self.name.as_str();
         match self.kind {
             HandlerKind::Lifecycle => ensure!(matches!(name, "start" | "stop"), "it must be named start or stop"),
@@ -149,7 +139,7 @@ impl Handler {
                 schema.is_object() && schema.get("type").is_none_or(|kind| kind == "object"),
                 "its schema must describe an object"
             );
-            self.validator = Some(validator(schema)?);
+            self.checker = Some(Schema::new(schema, pattern_room)?);
         }
         Ok(())
     }
@@ -161,9 +151,10 @@ impl Manifest {
         let mut reader = serde_json::Deserializer::from_str(json);
         let mut manifest: Self =
             serde_path_to_error::deserialize(&mut reader).context("its manifest cannot be read")?;
+        let room = pattern_room(manifest.handlers.iter().flat_map(|handler| &handler.schema).chain(&manifest.settings));
         let mut names = HashSet::new();
         for handler in &mut manifest.handlers {
-            handler.prepare().with_context(|| format!("the {} {:?}", handler.kind, handler.name))?;
+            handler.prepare(room).with_context(|| format!("the {} {:?}", handler.kind, handler.name))?;
             let family = if handler.is_slot() { HandlerKind::InputSlot } else { handler.kind };
             ensure!(
                 names.insert((family, handler.name.clone())),
@@ -179,7 +170,8 @@ impl Manifest {
         if let Some(name) = names.find(|name| !is_name(name)) {
             bail!("the mount or secret {name:?}: a name is 1 to 64 letters, digits, `_` and `-`");
         }
-        manifest.settings.as_ref().map(validator).transpose().context("the settings")?;
+        manifest.settings_checker =
+            manifest.settings.as_ref().map(|schema| Schema::new(schema, room)).transpose().context("the settings")?;
         Ok(manifest)
     }
 
@@ -205,7 +197,10 @@ impl Manifest {
             bail!("it has no setting {key:?}");
         }
         let settings = Value::Object(self.with_defaults(given));
-        match self.settings.as_ref().map(validator).transpose()?.and_then(|validator| complaint(&validator, &settings))
+        match self
+            .settings_checker
+            .as_ref()
+            .and_then(|checker| checker.complaint(&settings, settings.to_string().len()))
         {
             Some(complaint) => bail!("its settings are wrong: {complaint}"),
             None => Ok(settings),

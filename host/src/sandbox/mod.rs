@@ -1,5 +1,6 @@
 //! Loads, limits and calls plugins. Nothing else touches wasmtime.
 
+mod call;
 mod catalog;
 mod console;
 mod engine;
@@ -11,7 +12,9 @@ mod manifest;
 mod memory;
 mod net;
 mod plugin;
+mod schema;
 
+pub use call::{Callable, Output};
 pub use catalog::{Catalog, Listing, Tool};
 pub use grants::Grant;
 pub use guest::Doors;
@@ -19,13 +22,13 @@ pub use imports::background::Inheritance;
 pub use loader::ASSETS_SECTION;
 pub use manifest::{Handler, HandlerKind, Manifest, is_name};
 pub use net::CannedAnswer;
-pub use plugin::{Build, Callable, Output, Plugin};
+pub use plugin::{Build, Plugin};
 
 use crate::config::{Folders, PluginConfig};
 use crate::content::PluginName;
 use crate::tenant::{DiskMeter, Level, Meters, PluginLog, Tenant, Workspace};
 use crate::text::one_line;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use engine::Engine;
 use futures_util::StreamExt;
 use guest::{Habitat, Instance};
@@ -94,6 +97,7 @@ impl Sandbox {
                 move || store.kept_bytes(&name).unwrap_or(0)
             }),
             purged: Default::default(),
+            open_files: Default::default(),
             daily: Mutex::default(),
             allowlist: Mutex::default(),
         };
@@ -114,12 +118,15 @@ impl Sandbox {
             paths.with_context(|| format!("cannot read the plugins folder {}", self.folders.plugins.display()))?;
         let wasm =
             paths.into_iter().filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("wasm")));
-        let all = wasm.chain(self.options.extra_files.iter().filter(|path| path.exists()).cloned());
-        // Names that start with a dot are editors' and macOS's.
-        Ok(all
-            .filter_map(|path| Some((path.file_stem()?.to_string_lossy().into_owned(), path)))
-            .filter(|(stem, _)| !stem.starts_with('.'))
-            .collect())
+        let named = wasm
+            .chain(self.options.extra_files.iter().cloned())
+            .filter_map(|path| Some((path.file_stem()?.to_string_lossy().into_owned(), path)));
+        let mut files: BTreeMap<_, _> = named.collect();
+        // Names that start with a dot are editors' and macOS's. An extra file hides its namesake even while it is missing,
+        // or that would get its trust.
+        files
+            .retain(|stem, path| !stem.starts_with('.') && (!self.options.extra_files.contains(path) || path.exists()));
+        Ok(files)
     }
 
     /// Brings the catalog in line with the plugins folder and `configs`. Calls to it must not overlap.
@@ -250,7 +257,7 @@ impl Sandbox {
                 handlers.call_describe(store).await
             };
             let json = engine
-                .metered(Duration::from_millis(limits.cpu_ms), work)
+                .metered(Duration::from_millis(limits.cpu_ms), std::pin::pin!(work))
                 .await
                 .context("`describe` used too much CPU time (the limit is `cpu_ms`)")?;
             let json = json.map_err(|error| anyhow!("`describe` failed: {}", instance.explain(&error)))?;
@@ -279,6 +286,9 @@ impl Sandbox {
                 "the mount {mount_name:?} needs a plain name and a folder at {}",
                 mount.path.display()
             );
+            if let Some(own) = self.folders.exposed_by(mount) {
+                bail!("the mount {mount_name:?} holds the host's own {}; mount another folder", own.display());
+            }
         }
         for (slot_name, slot) in &config.slots {
             let handler = manifest.handlers.iter().find(|handler| handler.is_slot() && handler.name == *slot_name);

@@ -1,28 +1,15 @@
-//! A loaded plugin, and running one of its handlers within its limits.
+//! A loaded plugin.
 
+use super::call::Callable;
 use super::engine::Engine;
 use super::guest::{Habitat, Instance};
-use super::imports::{self, types};
 use super::loader::Linked;
-use super::manifest::{Handler, HandlerKind, Manifest};
-use crate::config::KIB;
-use crate::content::{Block, BlockKind, PluginName};
-use crate::delivery::Caller;
-use crate::refusal::{Code, Refusal, Result};
-use crate::session::Origin;
-use crate::store::EventKind;
-use crate::tail::HostReply;
-use crate::tenant::{Level, Tenant};
-use crate::text::start_of;
+use super::manifest::{HandlerKind, Manifest};
+use crate::content::PluginName;
+use crate::tenant::Tenant;
 use serde_json::value::RawValue;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
-
-const RESULT_IMAGES: usize = 8;
-const MESSAGE_BYTES: usize = 4000;
+use tokio::sync::{Mutex, Semaphore};
 
 /// One version of a plugin's file.
 pub struct Build {
@@ -33,56 +20,16 @@ pub struct Build {
 /// A build with its config.
 pub struct Plugin {
     pub build: Arc<Build>,
-    habitat: Arc<Habitat>,
-    engine: Arc<Engine>,
-    settings: Box<RawValue>,
+    pub(super) habitat: Arc<Habitat>,
+    pub(super) engine: Arc<Engine>,
+    pub(super) settings: Box<RawValue>,
     /// Calls that run or wait.
-    admitted: Semaphore,
-    running: Arc<Semaphore>,
-    resident: Option<Arc<Mutex<Option<Instance>>>>,
-    calls: metrics::Counter,
-    traps: metrics::Counter,
-    seconds: metrics::Histogram,
-}
-
-/// A handler of a plugin.
-#[derive(Clone)]
-pub struct Callable {
-    pub plugin: Arc<Plugin>,
-    index: usize,
-}
-
-pub struct Output {
-    pub value: Box<RawValue>,
-    /// For the model's vision.
-    pub images: Vec<Block>,
-}
-
-impl Output {
-    pub fn parsed(&self) -> Result<serde_json::Value> {
-        serde_json::from_str(self.value.get())
-            .map_err(|error| Code::ToolError.because(format!("the result cannot be read: {error}")))
-    }
-}
-
-#[derive(serde::Serialize)]
-struct Context<'a> {
-    plugin: &'a str,
-    session: Option<&'a str>,
-    user: Option<&'a str>,
-    channel: &'a str,
-    time_zone: &'a str,
-    turn_id: Option<&'a str>,
-    settings: &'a RawValue,
-}
-
-/// Tells a call that runs on that nobody waits for it.
-struct Abandon(Arc<AtomicBool>);
-
-impl Drop for Abandon {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
+    pub(super) admitted: Semaphore,
+    pub(super) running: Arc<Semaphore>,
+    pub(super) resident: Option<Arc<Mutex<Option<Instance>>>>,
+    pub(super) calls: metrics::Counter,
+    pub(super) traps: metrics::Counter,
+    pub(super) seconds: metrics::Histogram,
 }
 
 impl Plugin {
@@ -119,220 +66,4 @@ impl Plugin {
         let callables = (0..self.build.manifest.handlers.len()).map(|index| Callable { plugin: self.clone(), index });
         callables.filter(move |callable| callable.handler().kind == kind)
     }
-}
-
-impl Callable {
-    pub fn handler(&self) -> &Handler {
-        &self.plugin.build.manifest.handlers[self.index]
-    }
-
-    /// Runs the handler. It is done once everything that it sent is on disk. Dropping the future interrupts it.
-    pub async fn call(&self, input: String, origin: Origin, reply: Option<HostReply>) -> Result<Output> {
-        let (plugin, began) = (&self.plugin, Instant::now());
-        let result = self.admit(input, origin, reply.clone(), began).await;
-        plugin.calls.increment(1);
-        plugin.seconds.record(began.elapsed());
-        result.map_err(|refusal| self.report(refusal, reply.as_ref()))
-    }
-
-    fn report(&self, refusal: Refusal, reply: Option<&HostReply>) -> Refusal {
-        let (Habitat { doors, tenant, .. }, Handler { kind, name, .. }) = (&*self.plugin.habitat, self.handler());
-        let cause = doors.pipeline.mask.text(&refusal.message);
-        let verb = match refusal.code {
-            Code::InvalidArguments => "cannot take these arguments",
-            Code::Trap => "crashed",
-            Code::Timeout | Code::MemoryLimit => "was stopped",
-            _ => "failed",
-        };
-        let message = format!("the {kind} `{name}` of {} {verb}: {}", tenant.name, start_of(&cause, MESSAGE_BYTES));
-        if matches!(refusal.code, Code::Trap | Code::Timeout | Code::MemoryLimit) {
-            self.plugin.traps.increment(1);
-        }
-        if !matches!(refusal.code, Code::ToolError | Code::InvalidArguments) {
-            reply.into_iter().for_each(|reply| doors.tails.fail_call(reply));
-        }
-        metrics::counter!("cattery_plugin_failures_total", "plugin" => tenant.name.to_string(), "code" => <&str>::from(refusal.code)).increment(1);
-        tenant.meters.log.write(Level::Warn, &message, tenant.limits.log_minute_kib);
-        refusal.code.because(message)
-    }
-
-    async fn admit(&self, input: String, origin: Origin, reply: Option<HostReply>, began: Instant) -> Result<Output> {
-        let (plugin, handler, tenant) = (&self.plugin, self.handler(), self.plugin.tenant());
-        let limits = &tenant.limits;
-        if input.len() as u64 > limits.payload_kib * KIB {
-            return Err(tenant.past(
-                format!("its arguments are {} bytes", input.len()),
-                "payload_kib",
-                limits.payload_kib,
-            ));
-        }
-        if let Some(complaint) = handler.complaint(&input) {
-            return Err(Code::InvalidArguments.because(complaint));
-        }
-        let busy = |_| Refusal {
-            code: Code::Busy,
-            ..tenant.past("too many calls are waiting", "waiting_calls", limits.waiting_calls)
-        };
-        let _admitted = plugin.admitted.try_acquire().map_err(busy)?;
-        origin.check_alive()?;
-        if tenant.meters.purged.is_cancelled() {
-            return Err(removed());
-        }
-        if let Some(session) = &origin.session {
-            session.serve(&tenant.name).await?;
-        }
-        let deadline = began + Duration::from_millis(self.time_limit().1);
-        let turn = timeout_at(deadline, plugin.running.clone().acquire_owned())
-            .await
-            .map_err(|_| self.late())?
-            .map_err(|_| stopping())?;
-
-        let slot = tenant.config.slots.get(&handler.name).filter(|_| handler.is_slot());
-        let declared = slot.and_then(|slot| slot.history_policy).or(handler.history_policy);
-        let caller =
-            Caller::new(plugin.habitat.doors.pipeline.clone(), tenant.clone(), origin, handler.lane(), declared);
-        let _abandon = Abandon(caller.abandoned.clone());
-        let work = Box::pin(self.clone().supervise(input, caller, reply, deadline, turn));
-        plugin.engine.run(work, plugin.resident.is_some()).await.ok_or_else(stopping)?
-    }
-
-    fn time_limit(&self) -> (&'static str, u64) {
-        let limits = &self.plugin.tenant().limits;
-        if self.handler().kind == HandlerKind::Job {
-            ("job_deadline_ms", limits.job_deadline_ms)
-        } else {
-            ("deadline_ms", limits.deadline_ms)
-        }
-    }
-
-    fn late(&self) -> Refusal {
-        let (key, value) = self.time_limit();
-        Refusal { code: Code::Timeout, ..self.plugin.tenant().past("it took too long", key, value) }
-    }
-
-    /// Ends the call at its deadline, or with its session.
-    async fn supervise(
-        self,
-        input: String,
-        caller: Caller,
-        reply: Option<HostReply>,
-        deadline: Instant,
-        _turn: OwnedSemaphorePermit,
-    ) -> Result<Output> {
-        let life = caller.origin.life.clone();
-        let work = async {
-            // The instance is put back only after a clean return, so one that trapped or was stopped is never used again.
-            let mut home = match &self.plugin.resident {
-                Some(resident) => Some(resident.lock().await),
-                None => None,
-            };
-            let mut instance = match home.as_mut().and_then(|home| home.take()) {
-                Some(instance) => instance,
-                None => {
-                    let place = self.plugin.engine.instances.clone().acquire_owned().await.map_err(|_| stopping())?;
-                    Instance::new(&self.plugin.engine, self.plugin.habitat.clone(), place)
-                }
-            };
-            let returned = self.run(&mut instance, input, caller, reply).await;
-            let caller = instance.store.data_mut().call.take();
-            match &mut home {
-                Some(home) if returned.is_ok() => **home = Some(instance),
-                _ => drop(instance),
-            }
-            self.conclude(returned, caller.ok_or_else(stopping)?).await
-        };
-        tokio::select! {
-            biased;
-            result = timeout_at(deadline, work) => result.map_err(|_| self.late())?,
-            () = self.plugin.tenant().meters.purged.cancelled() => Err(removed()),
-            () = life.cancelled() => Err(Code::Unavailable.because("its session was deleted, or the host is stopping")),
-        }
-    }
-
-    async fn run(
-        &self,
-        instance: &mut Instance,
-        input: String,
-        caller: Caller,
-        reply: Option<HostReply>,
-    ) -> Result<Result<imports::Output, types::Error>> {
-        let (plugin, handler, origin) = (&self.plugin, self.handler(), &caller.origin);
-        let context = Context {
-            plugin: plugin.name(),
-            session: origin.session_id().map(|id| &**id),
-            user: origin.speaker.user.as_deref(),
-            channel: &origin.speaker.channel,
-            time_zone: origin.speaker.time_zone.as_deref().unwrap_or(caller.pipeline.time_zone.name()),
-            turn_id: origin.reply.as_ref().map(|reply| &*reply.reply_id),
-            settings: &plugin.settings,
-        };
-        let context = serde_json::to_string(&context).map_err(|error| Code::Failed.because(error.to_string()))?;
-        let guest = instance.store.data_mut();
-        (guest.call, guest.events_emitted) = (Some(caller), 0);
-        imports::files::follow_session(guest)?;
-        let work = async {
-            let (handlers, store) = instance.enter(&plugin.build.linked.pre).await?;
-            let reply = reply.map(|reply| store.data_mut().table.push(reply)).transpose()?;
-            handlers.call_handle(store, handler.kind.into(), &handler.name, &input, &context, reply).await
-        };
-        let (tenant, cpu_ms) = (plugin.tenant(), plugin.tenant().limits.cpu_ms);
-        let spun = || Refusal { code: Code::Timeout, ..tenant.past("it used too much CPU time", "cpu_ms", cpu_ms) };
-        let returned = plugin.engine.metered(Duration::from_millis(cpu_ms), work).await.ok_or_else(spun)?;
-        let returned = returned.map_err(|error| instance.explain(&error))?;
-        instance.finish_output();
-        match returned {
-            Err(types::Error { code: types::ErrorCode::Failed, message }) if message.starts_with("trap: ") => {
-                Err(Code::Trap.because(&message[6..]))
-            }
-            returned => Ok(returned),
-        }
-    }
-
-    async fn conclude(
-        &self,
-        returned: Result<Result<imports::Output, types::Error>>,
-        mut caller: Caller,
-    ) -> Result<Output> {
-        caller.flush().await?;
-        let output = returned?.map_err(|error| match error.code {
-            types::ErrorCode::Invalid => Code::InvalidArguments.because(error.message),
-            _ => Code::ToolError.because(error.message),
-        })?;
-        let (tenant, size) = (self.plugin.tenant(), output.value.len());
-        if size as u64 > tenant.limits.payload_kib * KIB {
-            return Err(tenant.past(format!("its result is {size} bytes"), "payload_kib", tenant.limits.payload_kib));
-        }
-        let value = RawValue::from_string(output.value)
-            .map_err(|error| Code::ToolError.because(format!("its result is not JSON: {error}")))?;
-        let mut images = Vec::new();
-        for image in
-            output.images.into_iter().filter(|_| self.handler().kind == HandlerKind::Tool).take(RESULT_IMAGES + 1)
-        {
-            match Box::pin(store_image(&caller, image, images.len())).await {
-                Ok(block) => images.push(block),
-                Err(refusal) => caller.report("an image in the result was dropped", EventKind::Dropped, &refusal),
-            }
-        }
-        Ok(Output { value, images })
-    }
-}
-
-async fn store_image(caller: &Caller, image: types::Media, stored: usize) -> Result<Block> {
-    imports::check_json_size(&caller.tenant, image.artifact_metadata.as_ref().map_or(0, String::len))?;
-    let part = imports::media_part(BlockKind::Image, image)?;
-    if stored == RESULT_IMAGES || part.text_len() as u64 > caller.tenant.limits.text_kib * KIB {
-        return Err(Code::Limit.because(format!(
-            "a result carries at most {RESULT_IMAGES} images, each with at most `text_kib` of text"
-        )));
-    }
-    let located = caller.check_image(caller.locate(&part.source).await?).await?;
-    caller.store_part(located, part, caller.origin.session_id()).await
-}
-
-fn removed() -> Refusal {
-    Code::NotFound.because("the plugin has been removed")
-}
-
-fn stopping() -> Refusal {
-    Code::Unavailable.because("the host is stopping")
 }

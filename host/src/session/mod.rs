@@ -10,7 +10,7 @@ pub use signal::{Origin, PluginEvent, Question, Signal, Speaker};
 
 use crate::clock::Clock;
 use crate::config::Limits;
-use crate::content::SessionId;
+use crate::content::{PluginName, SessionId};
 use crate::refusal::{Refusal, Result};
 use crate::store::Store;
 use parking_lot::{Mutex, RwLock};
@@ -90,6 +90,20 @@ impl Sessions {
         let full =
             |_| Refusal::past("too many events are waiting", "limits", "queued_events", self.limits.queued_events);
         self.events.clone().try_acquire_many_owned(places).map_err(full)
+    }
+
+    /// Queues one of the host's own events for a plugin. It belongs to no reply.
+    pub fn tell_plugin(&self, plugin: &PluginName, event: &str, data: &serde_json::Value, origin: &Origin) {
+        match self.event_place(1) {
+            Ok(place) => self.raise(Signal::Event(Box::new(PluginEvent {
+                name: event.into(),
+                to: Some(plugin.clone()),
+                data: data.to_string(),
+                origin: Origin { reply: None, ..origin.clone() },
+                place: Box::new(place),
+            }))),
+            Err(refusal) => tracing::warn!(%plugin, "{event} was not passed on: {refusal}"),
+        }
     }
 
     fn forget(&self, id: &SessionId) {

@@ -131,11 +131,17 @@ impl Session {
     }
 
     /// Notes that `plugin` runs here, which makes the session if it is new.
-    pub async fn serve(self: &Arc<Self>, plugin: &PluginName) -> Result<()> {
+    pub async fn serve(self: &Arc<Self>, plugin: &PluginName, origin: &Origin) -> Result<()> {
         if !self.is_served_by(plugin)? {
-            self.apply(vec![Change::Serve(plugin.clone())]).await?;
+            self.apply_for(origin, Change::Serve(plugin.clone()), None)?.await?;
         }
         Ok(())
+    }
+
+    /// No deletion is queued while `write` runs.
+    pub(super) fn undisturbed<T>(&self, write: impl FnOnce() -> T) -> T {
+        let _state = self.state.lock();
+        write()
     }
 
     /// Waits until the queue has room for `bytes` more.
@@ -143,21 +149,33 @@ impl Session {
         self.room.clone().acquire_many_owned((bytes as u32 / 1024 + 1).min(ROOM_KIB)).await.ok()
     }
 
+    /// Queues `changes` as one. The result is the status of the last delivery among them, once its routes have been told.
     pub fn apply(self: &Arc<Self>, changes: Vec<Change>) -> Commit<Dispatch> {
-        self.apply_in(changes, None).unwrap_or_else(|refusal| {
+        self.queue(&mut self.state.lock(), changes, None).unwrap_or_else(|refusal| {
             let (done, refused) = Commit::channel();
             let _ = done.send(Err(refusal));
             refused
         })
     }
 
-    /// Queues `changes` as one. The result is the status of the last delivery among them, once its routes have been told.
-    pub fn apply_in(
+    /// The same for work that a deletion ends, and that must not bring the session back. It is refused at once.
+    pub fn apply_for(
         self: &Arc<Self>,
-        mut changes: Vec<Change>,
+        origin: &Origin,
+        change: Change,
         room: Option<OwnedSemaphorePermit>,
     ) -> Result<Commit<Dispatch>> {
         let state = &mut *self.state.lock();
+        origin.check_alive()?;
+        self.queue(state, vec![change], room)
+    }
+
+    fn queue(
+        self: &Arc<Self>,
+        state: &mut State,
+        mut changes: Vec<Change>,
+        room: Option<OwnedSemaphorePermit>,
+    ) -> Result<Commit<Dispatch>> {
         let (epoch, mut stored, mut closes) = (state.epoch.clone(), false, None);
         for change in &mut changes {
             match change {

@@ -1,6 +1,7 @@
 //! Where a session's frames go.
 
 use crate::content::{BlockKind, Frame, Message, Role, SessionId};
+use crate::text::json_text;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use std::sync::{Arc, OnceLock};
@@ -64,7 +65,7 @@ impl Envelope {
     }
 
     pub(crate) fn json(&self) -> &Bytes {
-        self.json.get_or_init(|| serde_json::to_vec(&self.frame).expect("a frame has only string keys").into())
+        self.json.get_or_init(|| json_text(&self.frame).into())
     }
 }
 

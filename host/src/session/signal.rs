@@ -54,6 +54,15 @@ impl Origin {
         Ok(Self { depth: self.depth + 1, reply: None, ..self.clone() })
     }
 
+    /// Queues a write for the session, so that it is either refused or ahead of the session's deletion.
+    pub fn while_alive<T>(&self, write: impl FnOnce() -> T) -> Result<T> {
+        let checked = || self.check_alive().map(|()| write());
+        match &self.session {
+            Some(session) => session.undisturbed(checked),
+            None => checked(),
+        }
+    }
+
     pub fn check_alive(&self) -> Result<()> {
         match self.life.is_cancelled() {
             true => Err(Code::Unavailable.because("the session was deleted, or the host is stopping")),

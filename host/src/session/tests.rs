@@ -113,7 +113,7 @@ async fn play(actions: Vec<Action>) {
                     true,
                     None,
                 );
-                assert!(session.apply_in(vec![late.into()], None).is_err());
+                assert!(session.apply_for(&session.origin(Arc::default()), late.into(), None).is_err());
             }
             Action::Disconnect => client.disconnect(),
             Action::Reconnect => client.reconnect(&session, &store).await,

@@ -7,6 +7,7 @@ use crate::content::{
 use crate::refusal::Result;
 use crate::text::start_of;
 use rusqlite::{Connection, params};
+use serde_json::Value;
 use std::sync::Arc;
 
 /// A delivery, and who may see it.
@@ -17,6 +18,8 @@ pub struct Row {
     pub visible: bool,
     /// What the model reads of it, if the policy lets it.
     pub entry: Option<Entry>,
+    /// The records of its artifacts that are links.
+    pub links: Vec<Value>,
     /// The session fills in these two.
     pub status: Dispatch,
     pub outbox: Vec<Arc<str>>,
@@ -24,7 +27,7 @@ pub struct Row {
 
 impl Row {
     pub fn new(message: Message, policy: Policy, visible: bool, entry: Option<Entry>) -> Self {
-        Self { message, policy, visible, entry, status: Dispatch::Unrouted, outbox: Vec::new() }
+        Self { message, policy, visible, entry, links: Vec::new(), status: Dispatch::Unrouted, outbox: Vec::new() }
     }
 
     /// A row for the model alone.
@@ -76,7 +79,11 @@ impl Store {
         now: u64,
         outbox_rows: u64,
     ) -> Commit<Vec<Change>> {
-        self.write(move |db| {
+        let fate = match &changes[..] {
+            [Change::Deliver(row)] => row.message.source.clone().map(|plugin| (session.clone(), plugin)),
+            _ => None,
+        };
+        self.0.writer.submit(fate, move |db| {
             let target = Target { db, session: &session, epoch: &epoch, now, outbox_rows };
             changes.iter_mut().try_for_each(|change| target.apply(change))?;
             Ok(changes)
@@ -163,8 +170,8 @@ impl Target<'_> {
         let fallback_text = std::mem::take(&mut row.message.fallback_text);
         let message = &row.message;
         db.run(
-            "INSERT INTO history (session, seq, at, delivery_id, message, reply_id, attempt, client_id, policy, visible, status, entry)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO history (session, seq, at, delivery_id, message, reply_id, attempt, client_id, policy, visible, status, entry, links)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 session,
                 Unsigned(seq),
@@ -178,6 +185,7 @@ impl Target<'_> {
                 row.visible,
                 row.status,
                 row.entry.as_ref().map(Json),
+                (!row.links.is_empty()).then_some(Json(&row.links)),
             ],
         )?;
         let blocks = message.blocks.iter().chain(row.entry.iter().flat_map(Entry::blocks));

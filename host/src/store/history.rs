@@ -2,14 +2,17 @@
 
 use super::events::{self, Event};
 use super::outbox::{self, RouteResult};
-use super::{Json, MediaRecord, Queries, Store, Unsigned, media, unsigned};
+use super::{Json, Queries, Store, Unsigned, media, unsigned};
 use crate::content::{Attempt, Block, DeliveryId, Dispatch, Entry, Frame, Message, PluginName, Policy, SessionId};
 use crate::refusal::Result;
 use rusqlite::params;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 /// A page stops growing at this size, so that a reader's memory does not depend on what was said.
 const PAGE_BYTES: usize = 4 << 20;
+/// Reading this many takes less time than handing the work to another thread.
+const FEW_ROWS: u64 = 64;
 
 /// A row that the model may read.
 #[derive(Debug, Clone)]
@@ -32,7 +35,7 @@ pub struct InspectedRow {
     pub model: Option<String>,
     pub routes: Vec<RouteResult>,
     pub events: Vec<Event>,
-    pub artifacts: Vec<MediaRecord>,
+    pub artifacts: Vec<Value>,
 }
 
 /// Reads the columns `seq, message` at the start of a row.
@@ -67,7 +70,7 @@ fn page<T>(
 impl Store {
     /// The next frames that a client has missed between `after` and `through`, and whether more follow.
     pub async fn replay(&self, session: SessionId, after: u64, through: u64) -> Result<(Vec<(u64, Frame)>, bool)> {
-        let sql = "SELECT seq, message, reply_id, attempt, delivery_id IS NULL FROM history
+        let sql = "SELECT seq, message, reply_id, attempt, delivery_id IS NULL FROM history INDEXED BY history_visible
                    WHERE session = ? AND seq > ? AND seq <= ? AND visible AND NOT retracted ORDER BY seq";
         self.scan(move |db| {
             page(db, sql, params![session, Unsigned(after), Unsigned(through)], (500, PAGE_BYTES), |row| {
@@ -84,7 +87,7 @@ impl Store {
 
     /// The latest visible messages below `before`, oldest first, and whether there are older ones.
     pub async fn messages(&self, session: SessionId, before: u64, limit: usize) -> Result<(Vec<Frame>, bool)> {
-        let sql = "SELECT seq, message FROM history
+        let sql = "SELECT seq, message FROM history INDEXED BY history_visible
                    WHERE session = ? AND seq < ? AND visible AND NOT retracted AND message IS NOT NULL ORDER BY seq DESC";
         let (messages, more) = self
             .scan(move |db| page(db, sql, params![session, Unsigned(before)], (limit, PAGE_BYTES), message))
@@ -95,7 +98,8 @@ impl Store {
     /// The latest rows that the model may read, oldest first: about `bytes` of them, and always those of the latest reply.
     pub async fn context(&self, session: SessionId, bytes: usize) -> Result<Vec<ContextRow>> {
         const MAX_ROWS: usize = 1000;
-        self.scan(move |db| {
+        let few = self.read(|db| db.count("SELECT last_seq FROM sessions WHERE id = ?", [&session]))? <= FEW_ROWS;
+        self.scan_unless(few, move |db| {
             let start = Unsigned(db.count("SELECT reply_seq FROM sessions WHERE id = ?", [&session])?);
             let oldest = std::cell::Cell::new(0);
             let read = |row: &rusqlite::Row| {
@@ -104,8 +108,8 @@ impl Store {
             };
             let select = |range: &str| {
                 format!(
-                    "SELECT delivery_id, entry, status, seq FROM history WHERE session = ? AND {range}
-                     AND entry IS NOT NULL AND policy = 'persist' AND NOT retracted ORDER BY seq DESC"
+                    "SELECT delivery_id, entry, status, seq FROM history INDEXED BY history_context
+                     WHERE session = ? AND {range} AND entry IS NOT NULL AND policy = 'persist' AND NOT retracted ORDER BY seq DESC"
                 )
             };
             // Read apart, so that no number of later rows can crowd out the message that the reply answers.
@@ -183,7 +187,7 @@ impl Store {
         latest: bool,
     ) -> Result<Vec<InspectedRow>> {
         let sql = format!(
-            "SELECT seq, message, policy, visible, retracted, status, entry FROM history
+            "SELECT seq, message, policy, visible, retracted, status, entry, links FROM history
              WHERE session = ? AND seq > ? AND seq < ? AND message IS NOT NULL ORDER BY seq {}",
             if latest { "DESC" } else { "ASC" }
         );
@@ -201,7 +205,7 @@ impl Store {
                             .and_then(|entry| entry.0.words(row.get(5).ok() == Some(Dispatch::Failed))),
                         routes: Vec::new(),
                         events: Vec::new(),
-                        artifacts: Vec::new(),
+                        artifacts: row.get::<_, Option<Json<_>>>(7)?.map_or_else(Vec::new, |links| links.0),
                     })
                 })?;
             rows.sort_by_key(|row| row.message.seq);
@@ -209,7 +213,8 @@ impl Store {
                 row.model.take_if(|_| row.policy != Policy::Persist || row.retracted);
                 row.routes = outbox::results(db, &row.message.delivery_id)?;
                 row.events = events::of_delivery(db, &row.message.delivery_id)?;
-                row.artifacts = media::of_row(db, &session, row.message.seq.unwrap_or(0))?;
+                let stored = media::of_row(db, &session, row.message.seq.unwrap_or(0))?;
+                row.artifacts.splice(..0, stored.iter().map(|record| json!(record)));
             }
             Ok(rows)
         })

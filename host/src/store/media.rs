@@ -169,6 +169,13 @@ impl Store {
         })
     }
 
+    /// The contents that deleting `session` may leave without a record.
+    pub async fn contents_of(&self, session: SessionId) -> Result<Vec<String>> {
+        let sql = "SELECT hash FROM media WHERE session = ?1
+                   UNION SELECT hash FROM media_uses JOIN media ON id = media WHERE media_uses.session = ?1";
+        self.scan(move |db| db.all(sql, [session], |row| row.get(0))).await
+    }
+
     pub fn has_content(&self, hash: &str) -> Result<bool> {
         Ok(self.read(|db| db.count("SELECT 1 FROM media WHERE hash = ?", [hash]))? > 0)
     }

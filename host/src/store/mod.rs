@@ -27,6 +27,7 @@ pub use writer::Commit;
 
 use crate::content::{DeliveryId, Dispatch, MediaId, Outcome, PluginName, Policy, ReplyId, SessionId};
 use crate::refusal::{Code, Refusal, Result, blocking};
+use crate::text::json_text;
 use anyhow::ensure;
 use parking_lot::Mutex;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
@@ -38,7 +39,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// One script for each format version. A released one never changes.
-const FORMATS: &[M] = &[M::up(include_str!("format-1.sql"))];
+const FORMATS: &[M] = &[M::up(include_str!("format-1.sql")), M::up(include_str!("format-2.sql"))];
 const IDLE_READERS: usize = 8;
 pub const FILE_NAME: &str = "cattery.db";
 
@@ -60,7 +61,7 @@ impl Store {
     }
 
     fn write<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Commit<T> {
-        self.0.writer.submit(work)
+        self.0.writer.submit(None, work)
     }
 
     fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -74,9 +75,19 @@ impl Store {
         result
     }
 
+    /// All its queries see one moment.
     async fn scan<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
+        self.scan_unless(false, work).await
+    }
+
+    async fn scan_unless<T: Send + 'static>(
+        &self,
+        quick: bool,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let store = self.clone();
-        blocking(move || store.read(work)).await
+        let read = move || store.read(|db| work(&*db.unchecked_transaction()?));
+        if quick { read() } else { blocking(read).await }
     }
 
     /// Resolves once every earlier write has been committed or refused.
@@ -98,7 +109,8 @@ impl Store {
 
     /// Writes a consistent copy of the database.
     pub async fn copy_to(&self, file: PathBuf) -> Result<()> {
-        self.scan(move |db| Ok(db.execute("VACUUM INTO ?", [file.to_string_lossy()]).map(drop)?)).await
+        let store = self.clone();
+        blocking(move || store.read(|db| Ok(db.execute("VACUUM INTO ?", [file.to_string_lossy()]).map(drop)?))).await
     }
 
     /// Removes everything that a plugin has stored. Its messages stay in history.
@@ -115,11 +127,15 @@ impl Store {
 fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let db = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.set_prepared_statement_cache_capacity(64);
+    // Otherwise a statement that may use a partial index is compiled again for each new value.
+    db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(db)
 }
 
 fn open_for_writing(path: &Path) -> anyhow::Result<Connection> {
     let mut db = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+    // Before any query, which would leave files of the same mode beside it.
+    ensure!(!db.is_readonly(rusqlite::MAIN_DB)?, "it cannot be written; check the disk and its permissions");
     let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(
         format as usize <= FORMATS.len(),
@@ -230,9 +246,7 @@ struct Json<T>(T);
 
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        serde_json::to_string(&self.0)
-            .map(Into::into)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+        Ok(json_text(&self.0).into())
     }
 }
 
@@ -265,3 +279,15 @@ macro_rules! text_columns {
 }
 
 text_columns!(ids: SessionId, PluginName, DeliveryId, ReplyId, MediaId; enums: Policy, Dispatch, Outcome, EventKind, OutboxStatus);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_commit_is_synced() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = open_for_writing(&folder.path().join(FILE_NAME)).unwrap();
+        assert_eq!(db.count("PRAGMA synchronous", []).unwrap(), 2, "2 is FULL");
+    }
+}

@@ -125,7 +125,7 @@ impl Store {
             "UPDATE outbox SET status = 'sending', attempts = attempts + 1 WHERE route = ?1
              AND position = (SELECT min(position) FROM outbox WHERE route = ?1 AND status = 'queued') RETURNING {COLUMNS}"
         );
-        let retraction = "SELECT 1 FROM history INDEXED BY history_delivery WHERE delivery_id IS NULL AND reply_id = ? AND attempt = ?";
+        let retraction = "SELECT 1 FROM history INDEXED BY history_retraction WHERE delivery_id IS NULL AND reply_id = ? AND attempt = ?";
         self.write(move |db| {
             loop {
                 match db.one(&sql, [&*route], read)? {

@@ -1,6 +1,7 @@
 //! The one thread that writes. Whatever is waiting when it is free shares one commit.
 
 use super::Queries;
+use crate::content::{PluginName, SessionId};
 use crate::refusal::{Code, Refusal, Result};
 use rusqlite::Connection;
 use std::pin::Pin;
@@ -55,7 +56,11 @@ impl<T: Send, F: FnOnce(&Connection) -> Result<T> + Send> Write for Queued<T, F>
     }
 }
 
-type Queue = mpsc::Sender<Box<dyn Write>>;
+/// A write that fails is undone alone. That takes a savepoint, which copies every page that it touches, so one plugin's
+/// deliveries to one session share theirs while they follow each other. Any of them that fails would fail its call anyway.
+pub type Fate = (SessionId, PluginName);
+
+type Queue = mpsc::Sender<(Box<dyn Write>, Option<Fate>)>;
 
 pub struct Writer {
     running: Option<(Queue, JoinHandle<()>)>,
@@ -72,10 +77,14 @@ impl Writer {
         Ok(Self { running: Some((queue, thread)) })
     }
 
-    pub fn submit<T: Send + 'static>(&self, work: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Commit<T> {
+    pub fn submit<T: Send + 'static>(
+        &self,
+        fate: Option<Fate>,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Commit<T> {
         let (done, commit) = Commit::channel();
         if let Some((queue, _)) = &self.running {
-            let _ = queue.send(Box::new(Queued { work: Some(work), value: None, done }));
+            let _ = queue.send((Box::new(Queued { work: Some(work), value: None, done }), fate));
         }
         commit
     }
@@ -90,20 +99,24 @@ impl Drop for Writer {
     }
 }
 
-fn commit(db: &Connection, batch: impl Iterator<Item = Box<dyn Write>>) {
-    let mut applied = Vec::new();
-    let mut outcome = db.run("BEGIN IMMEDIATE", []).map(drop);
-    for mut write in batch {
-        match outcome.clone().and_then(|()| apply(db, &mut *write)) {
-            Ok(()) => applied.push(write),
-            Err(refusal) => {
-                // On a full disk SQLite rolls back the whole transaction, not only this write.
-                if db.is_autocommit() {
-                    outcome = Err(refusal.clone());
-                }
-                report(&refusal);
-                write.finish(Err(refusal));
-            }
+fn commit(db: &Connection, batch: impl Iterator<Item = (Box<dyn Write>, Option<Fate>)>) {
+    // The latest savepoint is open, and stands before `applied[unsaved..]`.
+    let (mut applied, mut unsaved, mut last_fate) = (Vec::<Box<dyn Write>>::new(), 0, None);
+    let mut outcome = db.run("BEGIN IMMEDIATE", []).and_then(|_| db.run("SAVEPOINT one", [])).map(drop);
+    for (mut write, fate) in batch {
+        if unsaved < applied.len() && (fate.is_none() || fate != last_fate) {
+            outcome =
+                outcome.and_then(|()| db.run("RELEASE one", [])).and_then(|_| db.run("SAVEPOINT one", [])).map(drop);
+            unsaved = applied.len();
+        }
+        let result = outcome.clone().and_then(|()| write.run(db));
+        applied.push(write);
+        last_fate = fate;
+        if let Err(refusal) = result {
+            report(&refusal);
+            // On a full disk SQLite has rolled back the whole transaction, and the savepoint is gone.
+            outcome = outcome.and_then(|()| db.run("ROLLBACK TO one", []).map(drop).map_err(|_| refusal.clone()));
+            applied.drain(unsaved..).for_each(|write| write.finish(Err(refusal.clone())));
         }
     }
     let outcome = outcome.and_then(|()| db.run("COMMIT", []).map(drop).inspect_err(report));
@@ -113,21 +126,35 @@ fn commit(db: &Connection, batch: impl Iterator<Item = Box<dyn Write>>) {
     applied.into_iter().for_each(|write| write.finish(outcome.clone()));
 }
 
-fn apply(db: &Connection, write: &mut dyn Write) -> Result<()> {
-    db.run("SAVEPOINT one", [])?;
-    let result = write.run(db);
-    if db.is_autocommit() {
-        return result;
-    }
-    if result.is_err() {
-        db.run("ROLLBACK TO one", [])?;
-    }
-    db.run("RELEASE one", [])?;
-    result
-}
-
 fn report(refusal: &Refusal) {
     if refusal.code == Code::Failed {
         tracing::error!("{refusal}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failed_write_takes_along_only_its_neighbours_of_the_same_fate() {
+        let db = Connection::open_in_memory().unwrap();
+        db.run("CREATE TABLE rows (name TEXT)", []).unwrap();
+        let (writer, (release, held)) = (Writer::start(db).unwrap(), mpsc::channel());
+        // It keeps the writer waiting until all the rest are in its batch.
+        drop(writer.submit(None, move |_| Ok(held.recv())));
+        let names = ["a1", "1", "2!", "a2", "a3!", "a4", "b1", "a5!", "3"];
+        let commits = names.map(|name| {
+            let plugin = name.starts_with(char::is_alphabetic).then(|| name[..1].parse().unwrap());
+            writer.submit(plugin.map(|plugin| (SessionId::main(), plugin)), move |db| {
+                db.run("INSERT INTO rows VALUES (?)", [name])?;
+                if name.ends_with('!') { Err(Code::Invalid.because(name)) } else { Ok(name) }
+            })
+        });
+        release.send(()).unwrap();
+        let confirmed: Vec<_> = futures_util::future::join_all(commits).await.into_iter().flatten().collect();
+        let stored = writer.submit(None, |db| db.all("SELECT name FROM rows", [], |row| row.get::<_, String>(0))).await;
+        assert_eq!(confirmed, ["a1", "1", "a4", "b1", "3"]);
+        assert_eq!(stored.unwrap(), confirmed);
     }
 }

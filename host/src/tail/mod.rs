@@ -1,8 +1,9 @@
 //! Reply tails: images that are held until their reply is kept, sent to one connection, and stored once displayed.
 
 mod ledger;
+mod receipt;
 
-pub use ledger::{Reason, Receipt, Status};
+pub use receipt::{Reason, Receipt, Status};
 
 use crate::config::{KIB, TailLimits};
 use crate::content::{
@@ -12,7 +13,7 @@ use crate::content::{
 use crate::delivery::{Caller, Located, Pipeline};
 use crate::media::Held;
 use crate::refusal::{Code, Refusal, Result};
-use crate::session::{Envelope, Origin, PluginEvent, RouteId, Session, Signal};
+use crate::session::{Envelope, Origin, RouteId, Session};
 use crate::store::{Event, EventKind, Row};
 use ledger::{Bond, Ledger, ScopeId, Settlement};
 use parking_lot::Mutex;
@@ -67,6 +68,12 @@ impl Tails {
         ) = receipt.reason
         {
             let detail = format!("the tail {registration_id:?} was not shown: {}", <&str>::from(reason));
+            let past = |key, value| Refusal::past(&detail, "reply_tail", key, value).message;
+            let detail = match reason {
+                Reason::Expired => past("retention_ms", self.limits.retention_ms),
+                Reason::SubmissionTimeout => past("submission_ms", self.limits.submission_ms),
+                _ => detail,
+            };
             tracing::info!(plugin = %bond.plugin, "{detail}");
             let event = Event::new(self.pipeline.clock.now(), EventKind::Dropped, detail);
             drop(
@@ -78,21 +85,7 @@ impl Tails {
         if let (Some(fields), serde_json::Value::Object(more)) = (data.as_object_mut(), serde_json::json!(receipt)) {
             fields.extend(more);
         }
-        match sessions.event_place(1) {
-            Ok(place) => {
-                let event = PluginEvent {
-                    name: "tail_settled".into(),
-                    to: Some(bond.plugin),
-                    data: data.to_string(),
-                    origin,
-                    place: Box::new(place),
-                };
-                sessions.raise(Signal::Event(Box::new(event)));
-            }
-            Err(refusal) => {
-                tracing::warn!(plugin = %bond.plugin, "a tail's final receipt was not passed on: {refusal}")
-            }
-        }
+        sessions.tell_plugin(&bond.plugin, "tail_settled", &data, &origin);
     }
 
     /// Makes the credential of one tool call. Tails are sent in the order in which these are made.
@@ -106,8 +99,7 @@ impl Tails {
         let (session, reply) = (origin.session.as_ref()?, origin.reply.clone()?);
         let expires = self.pipeline.clock.uptime() + self.limits.retention_ms;
         let bond = Bond { session: session.id.clone(), plugin: plugin.clone(), reply, connection, expires };
-        let (context, connected) =
-            (wants_receipts.then(|| Origin { reply: None, ..origin.clone() }), session.route(connection).is_some());
+        let (context, connected) = (wants_receipts.then(|| origin.clone()), session.route(connection).is_some());
         let (watched, scope) =
             self.with(|ledger| (ledger.knows(&session.id), ledger.open(bond.clone(), context, connected)));
         if !watched {
@@ -132,7 +124,7 @@ impl Tails {
         if id.is_empty() || id.len() > ID_BYTES {
             return Err(Reason::InvalidAttachment.because(format!("a registration id is 1 to {ID_BYTES} bytes")));
         }
-        handle.scope.ok_or_else(|| ledger::full("scopes", self.limits.scopes))
+        handle.scope.ok_or_else(|| receipt::full("scopes", self.limits.scopes))
     }
 
     pub fn status(&self, caller: &Caller, handle: &HostReply, id: &str) -> Receipt {
@@ -209,7 +201,8 @@ impl Tails {
     async fn locate(&self, caller: &Caller, parts: Vec<Part>) -> Result<Vec<(Located, Box<MediaPart>)>, Receipt> {
         let TailLimits { images: most, inline_kib, referenced_kib, .. } = self.limits;
         let wrong = || {
-            Reason::InvalidAttachment.because(format!("a tail is 1 to {most} images, as bytes, paths or references"))
+            let what = "a tail is one image or a few, as bytes, paths or references";
+            Reason::InvalidAttachment.because(Refusal::past(what, "reply_tail", "images", most).message)
         };
         let too_large = |key, value| {
             Reason::AttachmentTooLarge.because(Refusal::past("the tail is too large", "reply_tail", key, value).message)
@@ -277,15 +270,15 @@ impl Tails {
                     let (envelope, written) = Envelope::tracked(Frame::ChatBlocks(Box::new(message)));
                     session.send_to(bond.connection, envelope);
                     tokio::select! {
-                                            biased;
-                                            written = written => match written {
-                                                Ok(()) => Receipt { submitted_at: Some(clock.now()), ..Receipt::of(Status::Submitted, None) },
-                                                Err(_) => Reason::TransportFailed.receipt(),
-                                            },
-                                            () = clock.reach_uptime(deadline.min(bond.expires)) => Reason::SubmissionTimeout.receipt(),
-                                            () = withdrawn.cancelled() => Reason::SubmissionInterrupted.receipt(),
-                    () = life.cancelled() => Reason::SubmissionInterrupted.receipt(),
-                                        }
+                        biased;
+                        written = written => match written {
+                            Ok(()) => Receipt { submitted_at: Some(clock.now()), ..Receipt::of(Status::Submitted, None) },
+                            Err(_) => Reason::TransportFailed.receipt(),
+                        },
+                        () = clock.reach_uptime(deadline.min(bond.expires)) => Reason::SubmissionTimeout.receipt(),
+                        () = withdrawn.cancelled() => Reason::SubmissionInterrupted.receipt(),
+                        () = life.cancelled() => Reason::SubmissionInterrupted.receipt(),
+                    }
                 }
             };
             let uncertain = receipt.status == Status::Uncertain;
@@ -312,10 +305,8 @@ impl Tails {
         for image in tail.held.iter().take_while(|_| !tail.origin.life.is_cancelled()) {
             image.keep().await?;
         }
-        if tail.origin.life.is_cancelled() {
-            return Ok(());
-        }
-        match session.apply(vec![Row::new(tail.message, Policy::ModelHidden, true, None).into()]).await {
+        let row = Row::new(tail.message, Policy::ModelHidden, true, None);
+        match async { session.apply_for(&tail.origin, row.into(), None)?.await }.await {
             Err(refusal) if refusal.code != Code::Unavailable => Err(refusal),
             _ => Ok(()),
         }

@@ -1,4 +1,5 @@
-use super::ledger::{Bond, Ledger, Reason, Receipt, ScopeId, Status};
+use super::ledger::{Bond, Ledger, ScopeId};
+use super::{Reason, Receipt, Status};
 use crate::config::{MIB, TailLimits};
 use crate::content::{Attempt, DeliveryId, ReplyId, SessionId};
 use crate::session::RouteId;

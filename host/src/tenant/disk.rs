@@ -22,9 +22,21 @@ pub struct DiskMeter {
 struct State {
     used: u64,
     baseline: u64,
+    /// Growth that has been allowed and may not be on disk yet.
+    pending: u64,
     /// When it may be measured again. `None` before the first time.
     stale_at: Option<Instant>,
     written: Vec<Weak<File>>,
+}
+
+/// To be held until the growth is on disk, where a measurement finds it.
+#[must_use]
+pub struct Growth(Arc<DiskMeter>, u64);
+
+impl Drop for Growth {
+    fn drop(&mut self) {
+        self.0.state.lock().pending -= self.1;
+    }
 }
 
 impl DiskMeter {
@@ -40,15 +52,16 @@ impl DiskMeter {
     }
 
     /// Counts `bytes` more, unless that passes `quota`. It may walk the folders.
-    pub fn grow(&self, bytes: u64, quota: u64) -> bool {
+    pub fn grow(self: &Arc<Self>, bytes: u64, quota: u64) -> Option<Growth> {
         let state = &mut *self.state.lock();
         let fits = |state: &State| state.used.saturating_add(bytes) <= quota;
         if state.stale_at.is_none_or(|stale_at| !fits(state) && Instant::now() >= stale_at) {
             self.measure(state);
         }
-        let fits = bytes == 0 || fits(state);
-        state.used += if fits { bytes } else { 0 };
-        fits
+        (bytes == 0 || fits(state)).then(|| {
+            (state.used, state.pending) = (state.used + bytes, state.pending + bytes);
+            Growth(self.clone(), bytes)
+        })
     }
 
     /// A file that is deleted while it is open still takes up space, and no walk finds it.
@@ -79,7 +92,7 @@ impl DiskMeter {
         if self.only_growth && state.stale_at.is_none() {
             state.baseline = total;
         }
-        state.used = total.saturating_sub(state.baseline);
+        state.used = total.saturating_sub(state.baseline).saturating_add(state.pending);
         // A short walk may be repeated at once; a long one takes at most a tenth of the time.
         let took = began.elapsed();
         state.stale_at = Some(if entries < SHORT_WALK { began } else { began + took * 10 });

@@ -1,10 +1,11 @@
 //! One plugin as the host sees it: its grants, its limits, its folders and what it has used.
 
 mod disk;
+mod handles;
 mod log;
 mod workspace;
 
-pub use disk::DiskMeter;
+pub use disk::{DiskMeter, Growth};
 pub use log::{Level, LogLine, PluginLog};
 pub use workspace::{Folder, Workspace};
 
@@ -36,6 +37,7 @@ pub struct Meters {
     /// Events that it has queued.
     pub events: AtomicU64,
     pub disk: Arc<DiskMeter>,
+    pub open_files: handles::OpenFiles,
     pub daily: Mutex<Window>,
     /// Hosts and URLs that it may play.
     pub allowlist: Mutex<BTreeSet<String>>,
@@ -98,6 +100,25 @@ impl Tenant {
                     Self::list_line("net", &self.config.net, &host),
                 )),
             _ => Err(Code::Invalid.because("a URL must start with http:// or https:// and hold no credentials")),
+        }
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.meters.log.write(Level::Warn, text, self.limits.log_minute_kib);
+    }
+
+    /// Counts a refusal of something that the plugin asked for, and logs `line` if there is one.
+    pub fn refused(&self, code: Code, line: Option<&str>) {
+        let labels = [("plugin", self.name.to_string()), ("code", <&str>::from(code).into())];
+        metrics::counter!("cattery_plugin_refusals_total", &labels).increment(1);
+        line.into_iter().for_each(|line| self.warn(line));
+    }
+
+    /// Counts `file` as open for as long as it lives.
+    pub fn hold_open(&self, file: &Arc<impl std::any::Any + Send + Sync>) -> Result<()> {
+        match self.meters.open_files.admit(file, self.limits.open_files) {
+            true => Ok(()),
+            false => Err(self.past("the plugin has too many files open", "open_files", self.limits.open_files)),
         }
     }
 

@@ -20,7 +20,7 @@ TEMPLATE = """
   (type $output (record (field "value" string) (field "images" (list $media))))
 
   (core module $guest
-    (memory (export "memory") 4)
+    (memory (export "memory") {pages})
     (data (i32.const 0) "{memory}")
     (global $free (mut i32) (i32.const 65536))
     (func (export "realloc") (param i32 i32 i32 i32) (result i32)
@@ -51,14 +51,14 @@ COMPLAIN = """
 """
 
 
-def handmade(manifest: Any, result: Any = None, abi: str = "1.0.0", complain: bool = False) -> bytes:
+def handmade(manifest: Any, result: Any = None, abi: str = "1.0.0", complain: bool = False, pages: int = 4) -> bytes:
     """A plugin with this manifest, whose handlers all return `result`, or `complain` by failing with their input."""
     described, returned = json.dumps(manifest).encode(), json.dumps(result).encode()
     # The return value of `describe`, then that of `handle`: the `ok` case, a string and an empty list.
     words = [HEADER_BYTES, len(described), 0, HEADER_BYTES + len(described), len(returned), 0, 0]
     memory = b"".join(word.to_bytes(4, "little") for word in words) + described + returned
     escaped = "".join(f"\\{byte:02x}" for byte in memory)
-    return bytes(wat2wasm(TEMPLATE.format(abi=abi, memory=escaped, handle=COMPLAIN if complain else "")))
+    return bytes(wat2wasm(TEMPLATE.format(abi=abi, pages=pages, memory=escaped, handle=COMPLAIN if complain else "")))
 
 
 def with_tools(**schemas: dict) -> dict:

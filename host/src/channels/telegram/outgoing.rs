@@ -79,11 +79,11 @@ impl Sender<'_> {
 
     fn pieces<'a>(&self, message: &'a Message) -> Vec<Piece<'a>> {
         let mut pieces = Vec::new();
-        // A push must not pass for the assistant, so it starts with the plugin's name.
-        let mut label =
-            message.source.as_ref().filter(|_| message.role == Role::System).map(|source| format!("[{source}] "));
-        for block in &message.blocks {
-            let label = label.take().unwrap_or_default();
+        // A push must not pass for the assistant, so it starts with the plugin's name, and so does each of its texts.
+        let source = message.source.as_ref().filter(|_| message.role == Role::System);
+        for (index, block) in message.blocks.iter().enumerate() {
+            let named = source.filter(|_| index == 0 || block.media().is_none());
+            let label = named.map(|source| format!("[{source}] ")).unwrap_or_default();
             match block.media() {
                 Some(media) => {
                     let (short, long) = media.caption.as_deref().map_or((None, ""), |caption| {

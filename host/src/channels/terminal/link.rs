@@ -1,7 +1,7 @@
 //! The connection to the host.
 
-use crate::channels::web::{Hello, Request};
 use crate::content::{BlockKind, Frame, SessionId};
+use crate::content::{Hello, Request};
 use anyhow::{Context, Result};
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::TcpStream;

@@ -1,7 +1,7 @@
 //! With no terminal: a line in, its reply out.
 
 use super::link::{Door, Link};
-use crate::channels::web::Request;
+use crate::content::Request;
 use crate::content::{Frame, Kind, Outcome, Role, SessionId, random_token};
 use crate::text::{printable, without_bom};
 use anyhow::{Context, Result, bail, ensure};

@@ -4,7 +4,7 @@ use super::link::{Door, Link};
 use super::pictures::{Images, Pictures};
 use super::transcript::{Item, Transcript};
 use super::view;
-use crate::channels::web::Request;
+use crate::content::Request;
 use crate::content::{DeliveryId, Frame, SessionId, random_token};
 use anyhow::Result;
 use crossterm::event::{

@@ -1,5 +1,6 @@
 //! Who may ask: the `Host` and `Origin` checks, and tokens.
 
+use super::body::JsonBody;
 use super::{State, Web, failure};
 use crate::config::toml_string;
 use crate::content::{SessionId, random_token};
@@ -171,11 +172,11 @@ pub async fn list_tokens(web: State, _: OperatorOnly) -> Result<Json<Vec<TokenSu
 }
 
 /// Make a token that is limited to a session, to a plugin's entries, or to both. It is shown only here.
-#[utoipa::path(post, path = "/api/tokens", responses((status = 200, description = "`token`", body = Object)))]
+#[utoipa::path(post, path = "/api/tokens", request_body = NewToken, responses((status = 200, description = "`token`", body = Object)))]
 pub async fn create_token(
     web: State,
     _: OperatorOnly,
-    Json(NewToken { name, access }): Json<NewToken>,
+    JsonBody(NewToken { name, access }): JsonBody<NewToken>,
 ) -> Result<Json<Value>> {
     if !crate::sandbox::is_name(&name) {
         return Err(Code::Invalid.because("a token's name is 1 to 64 letters, digits, `_` and `-`"));

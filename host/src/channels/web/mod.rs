@@ -1,7 +1,9 @@
 //! The web channel: the page, the HTTP API and the WebSocket.
 
 mod access;
+mod body;
 mod failure;
+mod listener;
 mod media;
 mod operations;
 mod page;
@@ -10,17 +12,14 @@ mod sessions;
 mod socket;
 
 pub use operations::Operator;
-pub use socket::{Hello, Request};
 
 use crate::conversation::Conversation;
 use crate::delivery::Pipeline;
 use axum::routing::{any, get};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use utoipa::OpenApi;
@@ -115,16 +114,5 @@ impl Web {
             .route("/web/{*path}", get(page::file))
             .layer(middleware::from_fn_with_state(self.clone(), access::guard))
             .with_state(self.clone())
-    }
-
-    /// Returns once `closing` is cancelled and the open requests have ended.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> std::io::Result<()> {
-        // Frames are small, and waiting to fill a packet would delay each one.
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-        axum::serve(listener, self.router().into_make_service())
-            .with_graceful_shutdown(self.closing.clone().cancelled_owned())
-            .await?;
-        let _all_closed = self.connections.acquire_many(self.conversation.config.limits.connections as u32).await;
-        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Looking at plugins, changing their config, and calling them.
 
 use super::access::{Bearer, OperatorOnly};
+use super::body::JsonBody;
 use super::{State, Web};
 use crate::config::{KIB, MIB, edit};
 use crate::content::{PluginName, SessionId};
@@ -158,12 +159,12 @@ pub struct Change {
 }
 
 /// Switch a plugin on or off, or set its settings, in the config file.
-#[utoipa::path(patch, path = "/api/plugins/{plugin}", responses((status = 200, description = "the answer", body = PluginView)))]
+#[utoipa::path(patch, path = "/api/plugins/{plugin}", request_body = Change, responses((status = 200, description = "the answer", body = PluginView)))]
 pub async fn change(
     web: State,
     _: OperatorOnly,
     Path(plugin): Path<String>,
-    Json(mut change): Json<Change>,
+    JsonBody(mut change): JsonBody<Change>,
 ) -> Result<Json<PluginView>> {
     let (catalog, name) = (web.conversation.sandbox.catalog(), plugin.clone());
     let listing = catalog.listing(&plugin)?;

@@ -5,6 +5,7 @@ use super::{State, Web};
 use crate::content::SessionId;
 use crate::refusal::{Code, Refusal, Result};
 use crate::store::SessionSummary;
+use crate::text::json_text;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query};
@@ -93,7 +94,7 @@ pub async fn export(web: State, _: OperatorOnly, Path(id): Path<String>) -> Resu
         let (id, store) = (id.clone(), store.clone());
         async move {
             let rows = store.inspect(id, (after, u64::MAX), LARGEST_PAGE as usize, false).await?;
-            let lines: String = rows.iter().map(|row| json!(row).to_string() + "\n").collect();
+            let lines: String = rows.iter().map(|row| json_text(row) + "\n").collect();
             Ok::<_, Refusal>(rows.last().and_then(|row| row.message.seq).map(|last| (lines, last)))
         }
     });

@@ -2,7 +2,7 @@
 
 use super::{State, Web};
 use crate::config::{KIB, MIB, Zone};
-use crate::content::{Block, BlockKind, Frame, SessionId};
+use crate::content::{BlockKind, Frame, Hello, Request, SessionId};
 use crate::conversation::Chat;
 use crate::refusal::{Code, Refusal, Result};
 use crate::sandbox::HandlerKind;
@@ -11,8 +11,7 @@ use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -29,56 +28,11 @@ const PING_EVERY: Duration = Duration::from_secs(30);
 const SILENCE: Duration = Duration::from_secs(100);
 const OPEN_INVOCATIONS: usize = 64;
 
-/// A frame from a client.
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Request {
-    Hello(Box<Hello>),
-    UserMessage {
-        #[serde(default)]
-        text: String,
-        blocks: Option<Vec<Block>>,
-        client_id: Option<String>,
-    },
-    Interrupt,
-    Retry,
-    TailDisplayed {
-        delivery_id: String,
-    },
-    Invoke {
-        plugin: String,
-        entry: String,
-        arguments: Option<Value>,
-        client_id: Value,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Hello {
-    #[serde(default)]
-    pub token: String,
-    pub session: SessionId,
-    #[serde(default)]
-    pub capabilities: Vec<String>,
-    pub after: Option<u64>,
-    pub epoch: Option<Value>,
-    pub user: Option<String>,
-    pub time_zone: Option<String>,
-    pub channel: Option<String>,
-    pub blocks: Option<Vec<BlockKind>>,
-}
-
-/// All that is needed of a refused frame to say which one it was.
-#[derive(Deserialize)]
-struct Labelled {
-    client_id: String,
-}
-
 /// The session's side of a connection: a queue that never waits, and gives up on a client that falls too far behind.
 struct Outlet {
     queue: mpsc::UnboundedSender<Arc<Envelope>>,
     backlog: AtomicU64,
-    most_backlog: u64,
+    backlog_mib: u64,
     closed: CancellationToken,
     channel: String,
     shown: Option<Vec<BlockKind>>,
@@ -87,7 +41,10 @@ struct Outlet {
 impl Route for Outlet {
     fn accept(&self, envelope: &Arc<Envelope>) -> Acceptance {
         // What was waiting before is what counts, so that one large frame is no reason to close.
-        if self.backlog.fetch_add(envelope.json().len() as u64, Relaxed) > self.most_backlog {
+        let waiting = self.backlog.fetch_add(envelope.json().len() as u64, Relaxed);
+        if waiting > self.backlog_mib * MIB && !self.closed.is_cancelled() {
+            let what = "a client is closed, because it has fallen too far behind";
+            tracing::info!("{}", Refusal::past(what, "limits", "backlog_mib", self.backlog_mib));
             self.close();
         }
         if self.closed.is_cancelled() || self.queue.send(envelope.clone()).is_err() {
@@ -148,8 +105,13 @@ pub async fn upgrade(web: State, upgrade: WebSocketUpgrade) -> Result<Response> 
             let mut writer = Writer(sink);
             let refusal = web.converse(&mut writer, &mut stream).await.err();
             let farewell = async {
+                let unread = refusal.as_ref().is_some_and(|refusal| refusal.code == Code::Limit);
                 if let Some(refusal) = refusal {
                     writer.send(Frame::error(refusal, None, None)).await?;
+                }
+                // Closing on an unread frame resets the connection, which would overtake the error.
+                if unread {
+                    tokio::time::sleep(Duration::from_millis(500)).await;
                 }
                 writer.0.close().await.map_err(|_| Gone)
             };
@@ -175,16 +137,11 @@ impl Web {
                 Some(Err(error)) if error.to_string().contains("too long") => return Err(too_large()),
                 _ => return Ok(None),
             };
-            let unreadable = |error| Code::BadFrame.because(format!("the frame cannot be read: {error}"));
-            let request = if text.len() as u64 > limit * KIB {
-                Err(too_large())
-            } else {
-                serde_json::from_str(&text).map_err(unreadable)
-            };
+            let request = if text.len() as u64 > limit * KIB { Err(too_large()) } else { Request::read(&text) };
             let client_id = match &request {
                 Ok(Request::UserMessage { client_id, .. }) => client_id.clone(),
                 Ok(_) => None,
-                Err(_) => serde_json::from_str::<Labelled>(&text).ok().map(|frame| frame.client_id),
+                Err(_) => Request::label(&text),
             };
             return Ok(Some((request, client_id)));
         }
@@ -221,12 +178,11 @@ impl Web {
         // A zone that this machine does not know is no reason to refuse a browser.
         let time_zone = time_zone.and_then(|name| Zone::try_from(name).ok()).map(|zone| zone.name().to_owned());
         let speaker = Speaker { channel: channel.unwrap_or_else(|| "web".into()), user, time_zone };
-        let ((queue, mut frames), most_backlog) =
-            (mpsc::unbounded_channel(), self.conversation.config.limits.backlog_mib * MIB);
+        let (queue, mut frames) = mpsc::unbounded_channel();
         let outlet = Arc::new(Outlet {
             queue,
             backlog: 0.into(),
-            most_backlog,
+            backlog_mib: self.conversation.config.limits.backlog_mib,
             closed: CancellationToken::new(),
             channel: speaker.channel.clone(),
             shown: blocks,
@@ -355,11 +311,11 @@ impl Web {
                 };
                 let (origin, outlet) = (chat.origin(), outlet.clone());
                 invocations.spawn(async move {
-                    let called = async {
-                        found?.call(arguments.unwrap_or_else(|| json!({})).to_string(), origin, None).await?.parsed()
-                    }
-                    .await;
-                    let (result, error) = (called.as_ref().ok().cloned(), called.err().map(|refusal| json!(refusal)));
+                    let called = async { found?.call_with(&arguments.unwrap_or_else(|| json!({})), origin).await };
+                    let (result, error) = match called.await {
+                        Ok(output) => (Some(output.value), None),
+                        Err(refusal) => (None, Some(json!(refusal))),
+                    };
                     outlet.accept(&Envelope::new(Frame::InvokeResult { client_id, result, error }))
                 });
             }

@@ -10,7 +10,7 @@ use crate::conversation::Chat;
 use crate::model::{Line, Script};
 use crate::sandbox::{CannedAnswer, HandlerKind};
 use crate::session::{Acceptance, Envelope, Route, Speaker};
-use crate::text::without_bom;
+use crate::text::plain_toml;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -104,10 +104,8 @@ impl Stage {
             _ => bail!("a step needs exactly one of `user`, `advance`, `call` and `entry`"),
         };
         let handler = conversation.sandbox.catalog().find(&self.trial.name, kind, name)?;
-        let called = handler
-            .call(Value::Object(step.arguments.clone()).to_string(), self.chat.origin(), None)
-            .await
-            .and_then(|output| output.parsed());
+        let arguments = Value::Object(step.arguments.clone());
+        let called = handler.call_with::<Value>(&arguments, self.chat.origin()).await.map(|output| output.value);
         match (called, &step.result, &step.error) {
             (Ok(result), _, Some(error)) => bail!("expected an error with {error:?}, but the result is {result}"),
             (Ok(result), Some(expected), _) if !matches(&result, expected) => {
@@ -177,8 +175,8 @@ impl Stage {
 
 async fn run(plugin: &Path, file: &Path) -> Result<()> {
     let text = read_text(file)?;
-    let (text, script) = (without_bom(&text), Arc::<Script>::default());
-    let Scenario { start, settings, http, step: steps } = toml::from_str(text)?;
+    let (text, script) = (plain_toml(&text), Arc::<Script>::default());
+    let Scenario { start, settings, http, step: steps } = toml::from_str(&text)?;
     let start = start
         .map(|date| date.as_str().map_or_else(|| date.to_string(), Into::into).parse())
         .transpose()
@@ -194,7 +192,8 @@ async fn run(plugin: &Path, file: &Path) -> Result<()> {
     let (conversation, screen) = (trial.host.0.conversation.clone(), Arc::<Screen>::default());
     let (chat, _) = conversation.join(&SessionId::main(), screen.clone(), Speaker::on("cli"), true).await?;
     // As if the plugin had been used there, so that its timers can speak.
-    conversation.pipeline.sessions.open(&SessionId::main())?.serve(&trial.name).await?;
+    let main = conversation.pipeline.sessions.open(&SessionId::main())?;
+    main.serve(&trial.name, &main.origin(Arc::default())).await?;
     trial.host.load().await?;
     trial.settle().await;
     let stage = Stage { trial, chat, screen, script };

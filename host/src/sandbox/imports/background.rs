@@ -53,7 +53,6 @@ impl Guest {
         let caller = &*self.caller()?;
         let Caller { pipeline, tenant, origin, .. } = caller;
         check_payload(caller, &data)?;
-        origin.check_alive()?;
         let now = pipeline.clock.now();
         let due = match due {
             Due::InMs(delay) => now.saturating_add(delay),
@@ -81,11 +80,8 @@ impl Guest {
             due,
         };
         let limit = tenant.limits.schedules;
-        let stored = pipeline.store.schedule(
-            job,
-            limit,
-            tenant.past("the plugin has too many waiting jobs", "schedules", limit),
-        );
+        let full = tenant.past("the plugin has too many waiting jobs", "schedules", limit);
+        let stored = origin.while_alive(|| pipeline.store.schedule(job, limit, full))?;
         // Raised apart from this call, which may be interrupted while the job is being stored.
         let (sessions, name) = (pipeline.sessions.clone(), tenant.name.clone());
         let told = tokio::spawn(async move { stored.await.map(|()| sessions.raise(Signal::Scheduled(name))) });

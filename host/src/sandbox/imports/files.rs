@@ -2,7 +2,8 @@
 
 use super::Guest;
 use crate::config::MIB;
-use crate::tenant::{DiskMeter, Folder, Level, Tenant};
+use crate::refusal::{self, Code};
+use crate::tenant::{DiskMeter, Folder, Growth, Tenant};
 use bytes::Bytes;
 use std::collections::HashMap;
 use std::fs::File;
@@ -37,34 +38,38 @@ struct Quota {
 }
 
 impl Quota {
-    fn take(&self, bytes: u64) -> Result<(), ErrorCode> {
-        if self.meter.grow(bytes, self.tenant.limits.files_mib * MIB) {
-            return Ok(());
+    fn take(&self, bytes: u64) -> Result<Growth, ErrorCode> {
+        if let Some(growth) = self.meter.grow(bytes, self.tenant.limits.files_mib * MIB) {
+            return Ok(growth);
         }
-        let Tenant { limits, meters, name, .. } = &*self.tenant;
-        metrics::counter!("cattery_plugin_refusals_total", "plugin" => name.to_string(), "code" => "limit")
-            .increment(1);
-        meters.log.write(
-            Level::Warn,
-            &self.tenant.past("the plugin's files take up too much", "files_mib", limits.files_mib).message,
-            limits.log_minute_kib,
-        );
+        let full = self.tenant.past("the plugin's files take up too much", "files_mib", self.tenant.limits.files_mib);
+        self.tenant.refused(full.code, Some(&full.message));
         Err(ErrorCode::InsufficientSpace)
     }
 
     /// Pays for making `file` at least `end` bytes long.
-    fn extend(&self, file: &File, end: u64) -> Result<(), ErrorCode> {
+    fn extend(&self, file: &File, end: u64) -> Result<Growth, ErrorCode> {
         self.take(end.saturating_sub(file.metadata()?.len()))
     }
 }
 
-fn open(folder: &Folder) -> std::io::Result<Descriptor> {
+fn hold_open(tenant: &Tenant, descriptor: &Descriptor) -> refusal::Result<()> {
+    match descriptor {
+        Descriptor::File(file) => tenant.hold_open(&file.file),
+        Descriptor::Dir(folder) => tenant.hold_open(&folder.dir),
+    }
+}
+
+fn open(tenant: &Tenant, folder: &Folder) -> refusal::Result<Descriptor> {
     let (perms, mode) = if folder.meter.is_some() {
         (FsPerms::ReadWrite, OpenMode::all())
     } else {
         (FsPerms::ReadOnly, OpenMode::READ)
     };
-    Ok(Descriptor::Dir(Dir::new(folder.open()?.into_std_file(), perms, mode, false)))
+    let opened =
+        folder.open().map_err(|error| Code::Failed.because(format!("{} cannot be opened: {error}", folder.guest)))?;
+    let descriptor = Descriptor::Dir(Dir::new(opened.into_std_file(), perms, mode, false));
+    hold_open(tenant, &descriptor).map(|()| descriptor)
 }
 
 impl preopens::Host for Guest {
@@ -73,9 +78,7 @@ impl preopens::Host for Guest {
         let tenant = &caller.tenant;
         let mut directories = Vec::new();
         for folder in tenant.workspace.folders(caller.origin.session_id()) {
-            let fd = self.table.push(
-                open(&folder).map_err(|error| wasmtime::format_err!("{} cannot be opened: {error}", folder.guest))?,
-            )?;
+            let fd = self.table.push(open(tenant, &folder)?)?;
             let quota = folder.meter.map(|meter| Quota { tenant: tenant.clone(), meter });
             self.descriptors.note(&fd, quota);
             self.descriptors.artifacts.extend((folder.guest == "/artifacts").then_some(fd.rep()));
@@ -86,10 +89,10 @@ impl preopens::Host for Guest {
 }
 
 /// A resident guest asks for its folders once, so at each call its `/artifacts` is pointed at that call's session.
-pub fn follow_session(guest: &mut Guest) -> std::io::Result<()> {
+pub fn follow_session(guest: &mut Guest) -> refusal::Result<()> {
     for (&index, caller) in guest.descriptors.artifacts.iter().zip(guest.call.iter().cycle()) {
         if let Ok(descriptor) = guest.table.get_mut(&Fd::new_borrow(index)) {
-            *descriptor = open(&caller.tenant.workspace.artifacts(caller.origin.session_id()))?;
+            *descriptor = open(&caller.tenant, &caller.tenant.workspace.artifacts(caller.origin.session_id()))?;
         }
     }
     Ok(())
@@ -119,18 +122,21 @@ impl Guest {
         (fd, follow, path, how, flags): (Fd, PathFlags, String, OpenFlags, DescriptorFlags),
     ) -> FsResult<Fd> {
         let quota = self.descriptors.quota(&fd);
-        if how.contains(OpenFlags::CREATE)
-            && self.filesystem().stat_at(Fd::new_borrow(fd.rep()), follow, path.clone()).await.is_err()
-        {
-            quota.clone()?.take(DiskMeter::ENTRY)?;
-        }
+        let new = how.contains(OpenFlags::CREATE)
+            && self.filesystem().stat_at(Fd::new_borrow(fd.rep()), follow, path.clone()).await.is_err();
+        let _growth = if new { Some(quota.clone()?.take(DiskMeter::ENTRY)?) } else { None };
         let opened = self.filesystem().open_at(fd, follow, path, how, flags).await?;
+        if let Err(full) = hold_open(&self.habitat.tenant, self.table.get(&opened)?) {
+            self.table.delete(opened)?;
+            self.habitat.tenant.refused(full.code, Some(&full.message));
+            return Err(ErrorCode::Quota.into());
+        }
         self.descriptors.note(&opened, quota.ok());
         Ok(opened)
     }
 
     async fn create_directory_at(&mut self, (fd, path): (Fd, String)) -> FsResult<()> {
-        self.descriptors.quota(&fd)?.take(DiskMeter::ENTRY)?;
+        let _growth = self.descriptors.quota(&fd)?.take(DiskMeter::ENTRY)?;
         self.filesystem().create_directory_at(fd, path).await
     }
 
@@ -143,13 +149,13 @@ impl Guest {
 
     async fn write_at(&mut self, (fd, bytes, offset): (Fd, Vec<u8>, u64)) -> FsResult<u64> {
         let (quota, file) = self.writable(&fd)?;
-        quota.extend(&file, offset.saturating_add(bytes.len() as u64))?;
+        let _growth = quota.extend(&file, offset.saturating_add(bytes.len() as u64))?;
         self.filesystem().write(fd, bytes, offset).await
     }
 
     async fn set_size(&mut self, (fd, size): (Fd, u64)) -> FsResult<()> {
         let (quota, file) = self.writable(&fd)?;
-        quota.extend(&file, size)?;
+        let _growth = quota.extend(&file, size)?;
         self.filesystem().set_size(fd, size).await
     }
 
@@ -168,7 +174,7 @@ impl Guest {
             None => self.filesystem().append_via_stream(fd)?,
         };
         let inner = self.table.delete(plain)?;
-        Ok(self.table.push(Box::new(MeteredStream { inner, quota, file, position }) as DynOutputStream)?)
+        Ok(self.table.push(Box::new(MeteredStream { inner, quota, file, position, growth: None }) as DynOutputStream)?)
     }
 
     // Links are refused: a backup would have to trust them, and a hard link hides from the quota.
@@ -187,6 +193,8 @@ struct MeteredStream {
     file: Arc<File>,
     /// `None` if it appends.
     position: Option<u64>,
+    /// That of the latest write, which goes on in the background.
+    growth: Option<Growth>,
 }
 
 #[async_trait::async_trait]
@@ -199,11 +207,12 @@ impl Pollable for MeteredStream {
 #[async_trait::async_trait]
 impl OutputStream for MeteredStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.growth = None;
         self.position = self.position.map(|position| position.saturating_add(bytes.len() as u64));
         let paid =
             self.position.map_or_else(|| self.quota.take(bytes.len() as u64), |end| self.quota.extend(&self.file, end));
         // The guest's error code is derived from the system's: ENOSPC, or ERROR_DISK_FULL.
-        paid.map_err(|_| {
+        self.growth = paid.map(Some).map_err(|_| {
             StreamError::LastOperationFailed(
                 std::io::Error::from_raw_os_error(if cfg!(windows) { 112 } else { 28 }).into(),
             )

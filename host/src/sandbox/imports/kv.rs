@@ -31,11 +31,13 @@ impl Guest {
     ) -> Answer<bool> {
         let written = async {
             let (caller, session) = self.keys(scope, &key)?;
-            caller.origin.check_alive()?;
             let (tenant, limit) = (&caller.tenant, caller.tenant.limits.kv_mib);
             let place = (tenant.name.clone(), session.cloned(), key);
             let full = tenant.past("the plugin's key-value data takes up too much", "kv_mib", limit);
-            caller.pipeline.store.kv_write(place, expected, value, limit * MIB, full).await
+            caller
+                .origin
+                .while_alive(|| caller.pipeline.store.kv_write(place, expected, value, limit * MIB, full))?
+                .await
         }
         .await;
         self.answer("kv", written)

@@ -2,16 +2,20 @@
 
 use super::wit::media_store::{Host, HostMediaReader, StoredMedia};
 use super::{Answer, Guest, types};
-use crate::refusal::{Code, Result};
+use crate::content::MediaId;
+use crate::refusal::{Code, Result, blocking};
 use crate::store::MediaRecord;
-use tokio::io::AsyncReadExt;
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
 use wasmtime::component::{Resource, ResourceTableError};
 
 const CHUNK: u32 = 1 << 20;
 
 pub struct Reader {
     info: StoredMedia,
-    file: tokio::fs::File,
+    file: Arc<File>,
+    id: MediaId,
 }
 
 impl From<MediaRecord> for StoredMedia {
@@ -55,7 +59,9 @@ impl Host for Guest {
     async fn open(&mut self, url: String) -> Answer<Resource<Reader>> {
         let opened = self.caller().and_then(|caller| {
             let record = caller.stored(&url)?;
-            Ok(Reader { file: caller.pipeline.media.file(&record)?.into(), info: record.into() })
+            let file = Arc::new(caller.pipeline.media.file(&record)?);
+            caller.tenant.hold_open(&file)?;
+            Ok(Reader { file, id: record.id.clone(), info: record.into() })
         });
         let handle = opened.and_then(|reader| self.table.push(reader).map_err(no_handle));
         self.answer("open", handle)
@@ -69,12 +75,11 @@ impl HostMediaReader for Guest {
 
     async fn read(&mut self, reader: Resource<Reader>, max: u32) -> Answer<Vec<u8>> {
         let chunk = async {
-            let mut chunk = Vec::with_capacity(max.min(CHUNK) as usize);
-            (&mut self.table.get_mut(&reader).map_err(no_handle)?.file)
-                .take(max.min(CHUNK).into())
-                .read_to_end(&mut chunk)
-                .await?;
-            Ok(chunk)
+            let Reader { file, id, .. } = self.table.get_mut(&reader).map_err(no_handle)?;
+            // A resident plugin can keep its reader past the media's deletion.
+            self.habitat.doors.pipeline.media.find(id)?;
+            let (file, mut chunk) = (file.clone(), Vec::with_capacity(max.min(CHUNK) as usize));
+            blocking(move || Ok(file.take(max.min(CHUNK).into()).read_to_end(&mut chunk).map(|_| chunk)?)).await
         }
         .await;
         self.answer("read", chunk)

@@ -4,7 +4,6 @@ use super::wit::net::{Host, HttpRequest, HttpResponse};
 use super::{Answer, Guest};
 use crate::refusal::{Code, Refusal, Result};
 use crate::sandbox::net::Gate;
-use crate::tenant::Level;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
@@ -73,9 +72,7 @@ type Later<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 /// `wasi:http` has no room for the cure, so that goes to the log.
 fn wasi_error(gate: &Gate, refusal: Refusal) -> Error {
-    let tenant = &gate.tenant;
-    metrics::counter!("cattery_plugin_refusals_total", "plugin" => tenant.name.to_string(), "code" => <&str>::from(refusal.code)).increment(1);
-    tenant.meters.log.write(Level::Warn, &format!("wasi:http: {refusal}"), tenant.limits.log_minute_kib);
+    gate.tenant.refused(refusal.code, Some(&format!("wasi:http: {refusal}")));
     if refusal.code == Code::Denied { Error::HttpRequestDenied } else { Error::InternalError(Some(refusal.message)) }
 }
 
