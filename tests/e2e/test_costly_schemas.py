@@ -6,14 +6,17 @@ import pytest
 
 from support.handmade import handmade, with_tools
 
-NESTED = json.loads('{"a":' * 50 + "{}" + "}" * 50)
-DOUBLING = {
-    "$ref": "#/$defs/0",
-    "$defs": {
-        **{str(level): {"anyOf": [{"$ref": f"#/$defs/{level + 1}"}] * 2} for level in range(60)},
-        "60": {"required": ["x"]},
-    },
-}
+
+def chain(length: int, link, last: dict) -> dict:
+    """Each definition is `link` of a reference to the next."""
+    links = {str(number): link({"$ref": f"#/$defs/{number + 1}"}) for number in range(length)}
+    return {"$ref": "#/$defs/0", "$defs": {**links, str(length): last}}
+
+
+NESTED = json.loads('{"a":' * 100 + "{}" + "}" * 100)
+DOUBLING = chain(60, lambda next_: {"anyOf": [next_] * 2}, {"required": ["x"]})
+UNEVALUATED = chain(200, lambda next_: {"allOf": [next_] * 2, "unevaluatedProperties": False}, {"required": ["x"]})
+LOOP = chain(200, lambda next_: {"allOf": [next_], "minProperties": 0}, {"properties": {"a": {"$ref": "#"}}})
 RECURSIVE = {"properties": {"a": {"anyOf": [{"$ref": "#", "required": [name]} for name in "xyz"]}}}
 WIDE = {"properties": {"a": {"items": {"allOf": [{"not": {"const": number}} for number in range(1, 2000)]}}}}
 PATTERN = {"properties": {"a": {"pattern": "([ab]{500}){80}c|a[ab]{20}d"}}}
@@ -23,6 +26,8 @@ PATTERN = {"properties": {"a": {"pattern": "([ab]{500}){80}c|a[ab]{20}d"}}}
     ("schema", "arguments", "cause"),
     [
         pytest.param(DOUBLING, {}, "does not allow", id="references that double"),
+        pytest.param(UNEVALUATED, {"a": 1}, "cannot take", id="the longest chain"),
+        pytest.param(LOOP, NESTED, "too many steps", id="that chain at every level of the value"),
         pytest.param(RECURSIVE, NESTED, "does not allow", id="recursion"),
         pytest.param(WIDE, {"a": [0] * 200_000}, "too many steps", id="many branches for many items"),
         pytest.param(PATTERN, {"a": "ab" * 500_000}, "too many steps", id="a large pattern for a long text"),
@@ -37,6 +42,15 @@ def test_a_check_that_would_not_end_is_given_up(start_host, schema, arguments, c
     assert error["code"] == "invalid_arguments"
     assert cause in error["message"]
     assert host.process.memory_mib("VmHWM") - before < 150
+
+
+@pytest.mark.parametrize("link", [lambda next_: {"minProperties": 0, **next_}, lambda next_: {"allOf": [next_]}])
+def test_a_chain_of_references_that_would_overflow_the_stack_does_not_load(start_host, link):
+    schema = {**chain(14_000, link, {}), "unevaluatedProperties": False}
+
+    host = start_host(plugins={"costly": handmade(with_tools(tool=schema), pages=20)})
+
+    assert "1024 levels deep" in host.plugin("costly")["error"]
 
 
 def test_settings_cannot_hold_up_the_start(start_host):

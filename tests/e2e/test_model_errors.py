@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model import DONE, call, finish, refuse, tool
+from support.model import DONE, call, finish, refuse, say, tool
 from support.server import Response, free_port, json_response
 
 OVERFLOW = {"type": "exceed_context_size_error", "message": "Too much"}
@@ -134,3 +134,9 @@ def test_a_completion_with_over_a_thousand_calls_fails(host, model):
     model.script(call(*(tool("probe__run_plain", {"steps": []}) for _ in range(1025))))
 
     assert "more than 1024 tool calls" in host.connect().turn()[-1]["error"]
+
+
+def test_a_stream_may_start_with_a_byte_order_mark(host, model):
+    model.script(["\ufeff: a comment\n\n", *say("Hello")])
+
+    assert host.connect().turn()[-1]["outcome"] == "completed"

@@ -19,6 +19,11 @@ enum Hosts {
     Ending(String),
 }
 
+/// A URL's host may hold these, but as an entry it would read as a wildcard or a list.
+fn is_plain(host: &Host) -> bool {
+    !matches!(host, Host::Domain(name) if name.contains(['*', ',']))
+}
+
 impl std::str::FromStr for HostPattern {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
@@ -28,8 +33,7 @@ impl std::str::FromStr for HostPattern {
             Some((name, port)) if !text.ends_with(']') => (name, Some(port.parse().map_err(|_| wrong())?)),
             _ => (text, None),
         };
-        let host =
-            |name: &str| Host::parse(name).ok().filter(|host| !host.to_string().contains(['*', ','])).ok_or_else(wrong);
+        let host = |name: &str| Host::parse(name).ok().filter(is_plain).ok_or_else(wrong);
         let hosts = match name.strip_prefix("*.") {
             _ if name == "*" => Hosts::Ending(String::new()),
             Some(domain) => Hosts::Ending(format!(".{}", host(domain)?)),
@@ -66,7 +70,7 @@ impl HostPattern {
     /// The narrowest entry that allows `url`.
     pub fn of(url: &Url) -> Option<Self> {
         let port = url.port().filter(|port| !matches!(port, 80 | 443));
-        Some(Self { hosts: Hosts::One(url.host()?.to_owned()), port })
+        Some(Self { hosts: Hosts::One(Some(url.host()?.to_owned()).filter(is_plain)?), port })
     }
 
     pub fn is_wildcard(&self) -> bool {
@@ -151,6 +155,11 @@ mod tests {
         assert!(allows("*.example.com", "https://a.b.example.com") && allows("*", "https://example.org"));
         assert!(!allows("*.example.com", "https://badexample.com") && !allows("*.example.com", "https://example.com"));
         assert!(!allows("*", "http://127.0.0.1") && !allows("*", "http://0x7f.1"));
+    }
+
+    #[test]
+    fn a_url_cannot_have_a_wildcard_advised() {
+        assert_eq!(HostPattern::of(&"https://*.com/".parse().unwrap()), None);
     }
 
     #[test]

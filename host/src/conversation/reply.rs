@@ -11,7 +11,9 @@ use crate::sandbox::{Catalog, Tool};
 use crate::session::{Origin, RouteId};
 use crate::store::{Change, ContextRow, Event, EventKind, Row};
 use crate::text::one_line;
+use futures_util::FutureExt;
 use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 /// Why the model is asked, and on what terms.
@@ -94,7 +96,10 @@ impl Reply {
             biased;
             () = control.stop.cancelled() => None,
             () = life.cancelled() => None,
-            written = Box::pin(self.write()) => Some(written),
+            // A panic in a library must not leave the reply open.
+            written = AssertUnwindSafe(Box::pin(self.write())).catch_unwind() => {
+                Some(written.unwrap_or_else(|_| Err(Code::Failed.because("the host has a fault; its log says where"))))
+            }
         };
         let (outcome, generation, failure) = match written {
             Some(Ok(Completion { generation, truncated })) => {

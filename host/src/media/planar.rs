@@ -95,14 +95,19 @@ impl<'a> Scaler<'a> {
         let (first, count) = (self.to.1 - left, left.min(BAND));
         let (start, end) = (first as f64 * scale, ((first + count) as f64 * scale).min(height as f64));
         let rows = ((end + reach).ceil() as usize).min(height) - self.top;
-        let samples = self.window.get(..rows * width).filter(|_| count > 0)?.to_vec();
+        if count == 0 || self.window.len() < rows * width {
+            return None;
+        }
         let (band, to) = (self.rest.split_off_mut(..count * self.to.0)?, self.to.0);
         let start = start - self.top as f64;
         let options = filter().crop(0.0, start, width as f64, end - self.top as f64 - start);
         let top = (end - reach).max(0.0) as usize;
-        self.window.drain(..(top - std::mem::replace(&mut self.top, top)) * width);
+        let mut overlap = Vec::with_capacity(self.window.capacity());
+        overlap.extend_from_slice(&self.window[(top - self.top) * width..]);
+        let samples = std::mem::replace(&mut self.window, overlap);
+        self.top = top;
         Some(move || {
-            let source = ImageRef::new(width as u32, rows as u32, &samples, PixelType::U8).ok()?;
+            let source = ImageRef::new(width as u32, rows as u32, &samples[..rows * width], PixelType::U8).ok()?;
             let mut target = Image::from_slice_u8(to as u32, count as u32, band, PixelType::U8).ok()?;
             Resizer::new().resize(&source, &mut target, &options).ok()
         })
@@ -133,7 +138,9 @@ impl ImageBuffer for Rows<'_> {
         buffers[0].extend_from_slice(row(&planes[0], y));
         let length = buffers[0].len();
         for (buffer, plane) in buffers[1..].iter_mut().zip(&planes[1..]) {
-            buffer.extend(row(plane, y / 2).iter().flat_map(|&sample| [sample; 2]));
+            let (samples, filled) = (row(plane, y / 2), buffer.len());
+            buffer.resize(filled + 2 * samples.len(), 0);
+            buffer[filled..].as_chunks_mut().0.iter_mut().zip(samples).for_each(|(pair, &sample)| *pair = [sample; 2]);
             buffer.truncate(length);
         }
     }

@@ -28,7 +28,8 @@ pub async fn read_events(
         Some(error) => {
             format!("\ndata: {}\n\n", json!({ "error": serde_json::from_str(error).unwrap_or_else(|_| json!(error)) }))
         }
-        None => line + "\n",
+        // The SSE parser panics on a byte-order mark.
+        None => [line.trim_start_matches('\u{feff}'), "\n"].concat(),
     });
     let mut events = lines.chain(futures_util::stream::iter([Ok("\n".into())])).eventsource();
     while let Some(event) = events.next().await {

@@ -3,6 +3,7 @@
 mod call;
 mod catalog;
 mod console;
+mod counted;
 mod engine;
 mod grants;
 mod guest;

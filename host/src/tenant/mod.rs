@@ -99,7 +99,8 @@ impl Tenant {
                     format!("{host} is outside the plugin's `net` grant"),
                     Self::list_line("net", &self.config.net, &host),
                 )),
-            _ => Err(Code::Invalid.because("a URL must start with http:// or https:// and hold no credentials")),
+            _ => Err(Code::Invalid
+                .because("a URL must start with http:// or https://, name one host and hold no credentials")),
         }
     }
 

@@ -30,6 +30,7 @@ mod host {
     }
 
     pub mod sandbox {
+        mod counted;
         pub mod manifest;
         mod schema;
     }
