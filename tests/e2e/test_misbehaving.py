@@ -207,8 +207,8 @@ def test_each_misdeed_meets_a_named_limit_and_spares_the_neighbour(host, outside
     assert total(host, "failures_total", "neighbour") + total(host, "refusals_total", "neighbour") == 0
     host.log.find(re.compile("`read`.*(depth|replies_per_minute)").search, "the end of a loop of pushes")
     assert host.log.having("looper", "log_minute_kib")
-    # A write that is under way in each lane may pass the file quota.
-    assert [use for name in LIMITS for use in host.plugin(name)["usage"] if use["used"] > use["allowed"] + 0.25] == []
+    # The folder that the host makes for each session counts against the file quota, and is never refused.
+    assert [use for name in LIMITS for use in host.plugin(name)["usage"] if use["used"] > use["allowed"] + 0.03] == []
     delete_sessions(host)
     assert host.http.delete("/api/sessions/calm").status_code == 204
     # For the test's own connections, the instance pool, and the plugins' shared data.

@@ -5,23 +5,14 @@ import pytest
 from support.client import only, texts
 from support.model import call, say
 from support.probe import probe, push, step
-from support.waiting import Gate, eventually
+from support.replies import busy
+from support.waiting import eventually
 
 NO_GAP = {"push": {"gap_ms": 1}}
 
 
 def respond(message: str, **keys) -> dict:
     return push(message, ai="respond", **keys)
-
-
-def busy(host, model):
-    """A client whose reply runs until the gate is opened."""
-    gate = Gate()
-    model.script(say("One moment", gate))
-    client = host.connect()
-    client.say("Hello")
-    client.expect("text_delta")
-    return client, gate
 
 
 def causes(client) -> list[str]:

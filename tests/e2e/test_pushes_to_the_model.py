@@ -3,25 +3,16 @@
 import pytest
 
 from support.client import only
-from support.model import call, say
+from support.model import call
 from support.paths import sample
 from support.pictures import noise_png
 from support.probe import image, probe, push, step
-from support.waiting import Gate
+from support.replies import busy
 
 
 def events(host) -> list[str]:
     history = host.history()
     return [event["kind"] for event in history["transient"] + [e for row in history["rows"] for e in row["events"]]]
-
-
-def busy(host, model):
-    gate = Gate()
-    model.script(say("One moment", gate))
-    client = host.connect()
-    client.say("Hello")
-    client.expect("text_delta")
-    return client, gate
 
 
 def test_a_whole_burst_of_read_pushes_reaches_the_next_reply_in_order(host, model):
