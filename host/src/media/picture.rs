@@ -1,7 +1,6 @@
 //! Decoding images, and making the upright sRGB JPEG that uploads and models get.
 
-use super::planar::{Planes, Rows};
-use super::{sniff, strips};
+use super::{planar, sniff, strips};
 use crate::refusal::{Code, Refusal, Result};
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
@@ -69,11 +68,9 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
     let profile = decoder.icc_profile().ok().flatten().and_then(|profile| ColorProfile::new_from_slice(&profile).ok());
     let size = decoder.dimensions();
     let target = fit(size, edge);
-    if let Some(planes) =
-        profile.as_ref().is_none_or(is_srgb).then(|| Planes::read(bytes, target, orientation)).flatten()
-    {
-        return strips::encode(planes.size(), |encoder, rows| encoder.encode_image(Rows(&planes, rows)))
-            .map_err(broken);
+    let plain = profile.as_ref().is_none_or(is_srgb);
+    if let Some(jpeg) = plain.then(|| planar::convert(bytes, target, orientation)).flatten() {
+        return Ok(jpeg);
     }
     let inks = profile.as_ref().filter(|profile| profile.color_space == DataColorSpace::Cmyk).and_then(|_| inks(bytes));
     let (layout, pixels) = match inks {
@@ -93,6 +90,7 @@ pub fn normalise(bytes: &[u8], limit: Megapixels, edge: u32) -> Result<Vec<u8>> 
         let pixels = &upright.as_bytes()[rows.start * width as usize * 3..];
         encoder.encode(pixels, width as u16, rows.len() as u16, ColorType::Rgb)
     })
+    .and_then(|strips| strips::join(&strips, upright.height()))
     .map_err(broken)
 }
 

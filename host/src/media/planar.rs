@@ -2,85 +2,108 @@
 //! quarter of the size, so no pixel is ever converted to RGB and back.
 
 use super::picture::filter;
+use super::strips;
 use fast_image_resize::images::{Image, ImageRef};
 use fast_image_resize::{PixelType, Resizer};
 use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage};
 use jpeg_encoder::{ImageBuffer, JpegColorType};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use zune_core::bytestream::ZCursor;
 use zune_core::colorspace::ColorSpace;
 use zune_core::options::DecoderOptions;
 use zune_jpeg::RawImcuRowStatus;
 
 /// How many rows of the result are made together.
-const BAND: usize = 192;
+const BAND: u32 = 2 * strips::ROWS as u32;
 
 /// Brightness, and the two colour differences at half its width and height.
-pub struct Planes([GrayImage; 3]);
+struct Planes([GrayImage; 3]);
 
 /// Some of their rows, from an even one on.
-pub struct Rows<'a>(pub &'a Planes, pub Range<usize>);
+struct Rows<'a>(&'a Planes, Range<usize>);
 
-impl Planes {
-    /// `None` for anything but a whole YCbCr JPEG.
-    pub fn read(jpeg: &[u8], (width, height): (u32, u32), orientation: Orientation) -> Option<Self> {
-        let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
-        let mut decoder = zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(jpeg), options);
-        decoder.decode_headers().ok()?;
-        decoder.input_colorspace().filter(|space| *space == ColorSpace::YCbCr)?;
-        let mut raw = decoder.raw_output();
-        let layout = raw.layout().filter(|_| raw.num_components() == Some(3))?;
-        let half = (width.div_ceil(2), height.div_ceil(2));
-        let mut planes = [(width, height), half, half].map(|(width, height)| GrayImage::new(width, height));
-        let ([y, cb, cr], failed) = (&mut planes, AtomicBool::new(false));
-        let mut scalers = [(&layout[0], y), (&layout[1], cb), (&layout[2], cr)].map(|(source, target)| Scaler {
-            from: (source.width, source.height),
-            to: (target.width() as usize, target.height() as usize),
-            step: source.vertical_sampling_factor * 8,
-            window: Vec::new(),
-            top: 0,
-            rest: target,
-        });
-        let widths = scalers.each_ref().map(|scaler| scaler.from.0);
-        // Decoding cannot be shared out, so the other cores resize each band while the next is decoded.
-        rayon::in_place_scope(|scope| {
-            while scalers.iter().any(|scaler| !scaler.rest.is_empty()) {
+/// The JPEG at `size`, and then turned upright. `None` for anything but a whole YCbCr JPEG.
+pub fn convert(jpeg: &[u8], size: (u32, u32), orientation: Orientation) -> Option<Vec<u8>> {
+    if orientation == Orientation::NoTransforms {
+        return strips::join(&in_bands(jpeg, size, |band| band.strips())?.concat(), size.1).ok();
+    }
+    let upright = Planes::stack(&in_bands(jpeg, size, Some)?, orientation)?;
+    strips::join(&upright.strips()?, upright.size().1).ok()
+}
+
+/// Decoding cannot be shared out, so the other cores resize and `finish` each band while the next is decoded.
+fn in_bands<T: Send>(
+    jpeg: &[u8],
+    (width, height): (u32, u32),
+    finish: impl Fn(Planes) -> Option<T> + Sync,
+) -> Option<Vec<T>> {
+    let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let mut decoder = zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(jpeg), options);
+    decoder.decode_headers().ok()?;
+    decoder.input_colorspace().filter(|space| *space == ColorSpace::YCbCr)?;
+    let mut raw = decoder.raw_output();
+    let layout = raw.layout().filter(|_| raw.num_components() == Some(3))?;
+    let mut scalers = [(&layout[0], 1), (&layout[1], 2), (&layout[2], 2)].map(|(source, divisor)| Scaler {
+        from: (source.width, source.height),
+        to: (width.div_ceil(divisor), height.div_ceil(divisor)),
+        step: source.vertical_sampling_factor * 8,
+        band: BAND / divisor,
+        ..Scaler::default()
+    });
+    let (widths, finish) = (scalers.each_ref().map(|scaler| scaler.from.0), &finish);
+    let mut bands: Vec<Option<T>> = (0..height.div_ceil(BAND)).map(|_| None).collect();
+    rayon::in_place_scope(|scope| {
+        for band in &mut bands {
+            while !scalers.iter().all(Scaler::is_ready) {
                 let status = raw.decode_next_imcu_row(&mut scalers.each_mut().map(Scaler::room), &widths);
                 let Ok(RawImcuRowStatus::RowReady { .. }) = status else { return None };
-                for band in scalers.iter_mut().flat_map(|scaler| std::iter::from_fn(|| scaler.next_band())) {
-                    scope.spawn(|_| _ = failed.fetch_or(band().is_none(), Relaxed));
-                }
             }
-            Some(())
-        })?;
-        let upright = |plane: GrayImage| {
-            let mut upright = DynamicImage::from(plane);
+            let [y, cb, cr] = scalers.each_mut().map(Scaler::next_band);
+            let make = move || finish(Planes([y()?, cb()?, cr()?]));
+            scope.spawn(move |_| *band = make());
+        }
+        Some(())
+    })?;
+    bands.into_iter().collect()
+}
+
+impl Planes {
+    fn stack(bands: &[Self], orientation: Orientation) -> Option<Self> {
+        let [y, cb, cr] = [0, 1, 2].map(|plane| {
+            let samples = bands.iter().map(|band| &band.0[plane].as_raw()[..]).collect::<Vec<_>>().concat();
+            let (width, height) =
+                (bands.first()?.0[plane].width(), bands.iter().map(|band| band.0[plane].height()).sum());
+            let mut upright = DynamicImage::from(GrayImage::from_raw(width, height, samples)?);
             upright.apply_orientation(orientation);
-            upright.into_luma8()
-        };
-        (!failed.into_inner()).then(|| Self(planes.map(upright)))
+            Some(upright.into_luma8())
+        });
+        Some(Self([y?, cb?, cr?]))
     }
 
-    pub fn size(&self) -> (u32, u32) {
+    fn size(&self) -> (u32, u32) {
         self.0[0].dimensions()
+    }
+
+    fn strips(&self) -> Option<Vec<Vec<u8>>> {
+        strips::encode(self.size(), |encoder, rows| encoder.encode_image(Rows(self, rows))).ok()
     }
 }
 
-/// Resizes a plane whose rows arrive `step` at a time.
-struct Scaler<'a> {
+/// Resizes a plane whose rows arrive `step` at a time, into `band` rows at a time.
+#[derive(Default)]
+struct Scaler {
     from: (usize, usize),
-    to: (usize, usize),
+    to: (u32, u32),
     step: usize,
+    band: u32,
     /// The rows that are still needed, from `top` on.
     window: Vec<u8>,
     top: usize,
-    /// What is left to be made of the result.
-    rest: &'a mut [u8],
+    made: u32,
 }
 
-impl<'a> Scaler<'a> {
+impl Scaler {
     /// For the next rows.
     fn room(&mut self) -> &mut [u8] {
         let filled = self.window.len();
@@ -88,29 +111,33 @@ impl<'a> Scaler<'a> {
         &mut self.window[filled..]
     }
 
-    /// The work of making the next band, if all the rows under the filter have arrived.
-    fn next_band(&mut self) -> Option<impl FnOnce() -> Option<()> + Send + use<'a>> {
-        let ((width, height), scale) = (self.from, self.from.1 as f64 / self.to.1 as f64);
-        let (left, reach) = (self.rest.len() / self.to.0, 2.0 * scale.max(1.0) + 1.0);
-        let (first, count) = (self.to.1 - left, left.min(BAND));
-        let (start, end) = (first as f64 * scale, ((first + count) as f64 * scale).min(height as f64));
-        let rows = ((end + reach).ceil() as usize).min(height) - self.top;
-        if count == 0 || self.window.len() < rows * width {
-            return None;
-        }
-        let (band, to) = (self.rest.split_off_mut(..count * self.to.0)?, self.to.0);
-        let start = start - self.top as f64;
-        let options = filter().crop(0.0, start, width as f64, end - self.top as f64 - start);
-        let top = (end - reach).max(0.0) as usize;
+    /// Where a row of the result starts in the source, and the rows that the filter reaches from there.
+    fn place(&self, row: u32) -> (f64, Range<usize>) {
+        let (height, scale) = (self.from.1, self.from.1 as f64 / f64::from(self.to.1));
+        let (place, reach) = ((f64::from(row) * scale).min(height as f64), 2.0 * scale.max(1.0) + 1.0);
+        (place, (place - reach).max(0.0) as usize..((place + reach).ceil() as usize).min(height))
+    }
+
+    fn is_ready(&self) -> bool {
+        self.top + self.window.len() / self.from.0 >= self.place(self.made + self.band).1.end
+    }
+
+    /// The work of making the next band, which must be ready.
+    fn next_band(&mut self) -> impl FnOnce() -> Option<GrayImage> + Send + use<> {
+        let (width, to) = (self.from.0, (self.to.0, self.band.min(self.to.1 - self.made)));
+        let (start, (end, reached)) = (self.place(self.made).0 - self.top as f64, self.place(self.made + to.1));
+        let (options, rows) =
+            (filter().crop(0.0, start, width as f64, end - self.top as f64 - start), reached.end - self.top);
         let mut overlap = Vec::with_capacity(self.window.capacity());
-        overlap.extend_from_slice(&self.window[(top - self.top) * width..]);
+        overlap.extend_from_slice(&self.window[(reached.start - self.top) * width..]);
         let samples = std::mem::replace(&mut self.window, overlap);
-        self.top = top;
-        Some(move || {
+        (self.top, self.made) = (reached.start, self.made + to.1);
+        move || {
             let source = ImageRef::new(width as u32, rows as u32, &samples[..rows * width], PixelType::U8).ok()?;
-            let mut target = Image::from_slice_u8(to as u32, count as u32, band, PixelType::U8).ok()?;
-            Resizer::new().resize(&source, &mut target, &options).ok()
-        })
+            let mut target = Image::new(to.0, to.1, PixelType::U8);
+            Resizer::new().resize(&source, &mut target, &options).ok()?;
+            GrayImage::from_raw(to.0, to.1, target.into_vec())
+        }
     }
 }
 
@@ -166,7 +193,10 @@ mod tests {
                 encoder.encode(&image, from.0 as u16, from.1 as u16, ColorType::Rgb).unwrap();
                 let grey = image::load_from_memory(&jpeg).unwrap().into_luma8().into_raw();
                 let whole = resize(grey, PixelType::U8, from, to).unwrap();
-                let Planes([banded, colour, _]) = Planes::read(&jpeg, to, Orientation::NoTransforms).unwrap();
+                let planes = Planes::stack(&in_bands(&jpeg, to, Some).unwrap(), Orientation::NoTransforms).unwrap();
+                let encoded_whole = strips::join(&planes.strips().unwrap(), to.1).unwrap();
+                assert!(convert(&jpeg, to, Orientation::NoTransforms) == Some(encoded_whole), "{from:?} {sampling:?}");
+                let Planes([banded, colour, _]) = planes;
                 assert!(banded.iter().zip(whole).all(|(a, b)| a.abs_diff(b) <= 2), "{from:?} {sampling:?}");
                 assert!(colour.iter().all(|sample| sample.abs_diff(128) <= 1), "{from:?} {sampling:?}");
             }

@@ -9,7 +9,7 @@ use std::ops::Range;
 const QUALITY: u8 = 85;
 /// The side of a unit of blocks, with colour at half size.
 const UNIT: usize = 16;
-const STRIP_ROWS: usize = 4 * UNIT;
+pub const ROWS: usize = 4 * UNIT;
 
 const FRAME: u8 = 0xc0;
 const FIRST_RESTART: u8 = 0xd0;
@@ -26,20 +26,22 @@ fn segment(jpeg: &[u8], marker: u8) -> Result<Range<usize>> {
     segments.find(|segment| jpeg[segment.start + 1] == marker).context("the encoder left out a header")
 }
 
-/// `write` gives an encoder a range of the image's rows.
+/// Returns the strips. `write` gives an encoder a range of the image's rows.
 pub fn encode(
     (width, height): (u32, u32),
     write: impl Fn(Encoder<&mut Vec<u8>>, Range<usize>) -> Result<(), EncodingError> + Sync,
-) -> Result<Vec<u8>> {
+) -> Result<Vec<Vec<u8>>> {
     let strip = |top: usize| {
         let mut jpeg = Vec::new();
         let mut encoder = Encoder::new(&mut jpeg, QUALITY);
         encoder.set_sampling_factor(SamplingFactor::F_2_2);
-        encoder.set_restart_interval(((width as usize).div_ceil(UNIT) * STRIP_ROWS / UNIT) as u16);
-        write(encoder, top..(top + STRIP_ROWS).min(height as usize)).map(|()| jpeg)
+        encoder.set_restart_interval(((width as usize).div_ceil(UNIT) * ROWS / UNIT) as u16);
+        write(encoder, top..(top + ROWS).min(height as usize)).map(|()| jpeg)
     };
-    let strips: Vec<_> =
-        (0..height as usize).into_par_iter().step_by(STRIP_ROWS).map(strip).collect::<Result<_, _>>()?;
+    Ok((0..height as usize).into_par_iter().step_by(ROWS).map(strip).collect::<Result<_, _>>()?)
+}
+
+pub fn join(strips: &[Vec<u8>], height: u32) -> Result<Vec<u8>> {
     let first = strips.first().context("the image has no rows")?;
     // Every strip has headers of the same length.
     let headers = segment(first, SCAN)?.end;
@@ -68,7 +70,7 @@ mod tests {
             };
             let mut whole = Vec::new();
             write(Encoder::new(&mut whole, QUALITY), 0..height as usize).unwrap();
-            let joined = encode((width, height), write).unwrap();
+            let joined = join(&encode((width, height), write).unwrap(), height).unwrap();
             assert_eq!(image::load_from_memory(&joined).unwrap(), image::load_from_memory(&whole).unwrap());
         }
     }

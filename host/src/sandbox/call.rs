@@ -12,6 +12,7 @@ use crate::session::Origin;
 use crate::store::EventKind;
 use crate::tail::HostReply;
 use crate::text::{json_text, start_of};
+use futures_util::future::OptionFuture;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -141,9 +142,8 @@ impl Callable {
         if tenant.meters.purged.is_cancelled() {
             return Err(removed());
         }
-        if let Some(session) = &origin.session {
-            session.serve(&tenant.name, &origin).await?;
-        }
+        // Committed while the guest runs, and ahead of all that it writes.
+        let noted = origin.session.as_ref().map(|session| session.serve(&tenant.name, &origin)).transpose()?.flatten();
         let deadline = began + Duration::from_millis(self.time_limit().1);
         let turn = match plugin.running.clone().try_acquire_owned() {
             Ok(turn) => turn,
@@ -159,7 +159,9 @@ impl Callable {
             Caller::new(plugin.habitat.doors.pipeline.clone(), tenant.clone(), origin, handler.lane(), declared);
         let _abandon = Abandon(caller.abandoned.clone());
         let work = Box::pin(self.clone().supervise(input, caller, reply, deadline, turn));
-        plugin.engine.run(work, plugin.resident.is_some()).await.ok_or_else(stopping)?
+        let output = plugin.engine.run(work, plugin.resident.is_some()).await;
+        OptionFuture::from(noted).await.transpose()?;
+        output.ok_or_else(stopping)?
     }
 
     fn time_limit(&self) -> (&'static str, u64) {

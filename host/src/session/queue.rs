@@ -130,12 +130,9 @@ impl Session {
         Ok(state.served.contains(plugin))
     }
 
-    /// Notes that `plugin` runs here, which makes the session if it is new.
-    pub async fn serve(self: &Arc<Self>, plugin: &PluginName, origin: &Origin) -> Result<()> {
-        if !self.is_served_by(plugin)? {
-            self.apply_for(origin, Change::Serve(plugin.clone()), None)?.await?;
-        }
-        Ok(())
+    /// Notes that `plugin` runs here, which makes the session if it is new. Returns the commit, if it takes one.
+    pub fn serve(self: &Arc<Self>, plugin: &PluginName, origin: &Origin) -> Result<Option<Commit<Dispatch>>> {
+        (!self.is_served_by(plugin)?).then(|| self.apply_for(origin, Change::Serve(plugin.clone()), None)).transpose()
     }
 
     /// No deletion is queued while `write` runs.

@@ -12,6 +12,7 @@ use crate::sandbox::{CannedAnswer, HandlerKind};
 use crate::session::{Acceptance, Envelope, Route, Speaker};
 use crate::text::plain_toml;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -193,7 +194,7 @@ async fn run(plugin: &Path, file: &Path) -> Result<()> {
     let (chat, _) = conversation.join(&SessionId::main(), screen.clone(), Speaker::on("cli"), true).await?;
     // As if the plugin had been used there, so that its timers can speak.
     let main = conversation.pipeline.sessions.open(&SessionId::main())?;
-    main.serve(&trial.name, &main.origin(Arc::default())).await?;
+    OptionFuture::from(main.serve(&trial.name, &main.origin(Arc::default()))?).await.transpose()?;
     trial.host.load().await?;
     trial.settle().await;
     let stage = Stage { trial, chat, screen, script };
