@@ -39,7 +39,7 @@ async fn watch(thread: &Path) -> Result<[usize; 2]> {
 pub async fn run() -> Result<()> {
     let (url, mut at_rest) = (model::serve(model::sentence).await?, None);
     let host = Served::start(&["echo"], Some(&url))?;
-    let writer = host.process.thread("store")?;
+    let (writer, mut last_ratio) = (host.process.thread("store")?, 1.0);
     for sessions in [250, 500, 1000, 1500, 2000, 3000, 4000, 6000, 8000] {
         let mut clients = Vec::new();
         for number in 0..sessions {
@@ -56,8 +56,8 @@ pub async fn run() -> Result<()> {
             "| {sessions} sessions, each a turn a second, p99 | {p99:.1?} | cores: host {host_cores:.2}, load {own_cores:.2}; \
              writer: {working}% at work, {syncing}% on the disk | {ratio:.1}x the first |"
         );
-        // Well past the doubling, to show what runs out.
-        if ratio > 20.0 {
+        // Well past the doubling, to show what runs out. One step alone may have met a stall of the machine.
+        if ratio.min(std::mem::replace(&mut last_ratio, ratio)) > 5.0 {
             break;
         }
     }
